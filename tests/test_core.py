@@ -11,10 +11,12 @@ from scipy import stats
 import mr_tbp
 from mr_tbp.core.block import leading
 from mr_tbp.core.grouping import unpack_block
-from mr_tbp.core.names import Roster, distinct, keys_of
+from mr_tbp.core.names import distinct, keys_of
 from mr_tbp.core.packing import pack
 from mr_tbp.core.records import from_bytes, to_bytes
+from mr_tbp.core.register import Register
 from mr_tbp.core.survey import Survey
+from mr_tbp.core.texts import Texts
 from mr_tbp.models.parts.intervals import student_975
 from mr_tbp.native import kernel, lanes
 from tests.support import block_of, crowd, mr_tbp_command
@@ -69,8 +71,10 @@ def test_repeated_labels_share_one_voice(seed):
 def test_the_sample_and_the_fingerprint_ignore_row_order_and_block_size(labels):
     claims = messy(0, labels)
     whole = block_of(claims)
-    words, starts = pack(claims.sample(fraction=1, shuffle=True, seed=1), bits=3)
-    blocks = [unpack_block(piece, whole.numeric) for piece in np.split(words, starts[1:-1])]
+    words, starts = pack(claims.sample(fraction=1, shuffle=True, seed=1), workers := Register(), bits=3)
+    blocks = [
+        unpack_block(piece, whole.numeric, *workers.in_order()) for piece in np.split(words, starts[1:-1])
+    ]
     assert Survey.merge([Survey.of(block) for block in blocks]).counts == Survey.of(whole).counts
     assert list(unpacked(leading(blocks, 500)).items()) == list(unpacked(leading([whole], 500)).items())
     changed = block_of(claims.with_columns(pl.col("worker").replace("3", "three")))
@@ -98,26 +102,74 @@ def test_keys_are_as_stored_blocks_assume():
     assert dict(zip(workers.names, workers.keys.tolist(), strict=True)) == dict(zip(names, keys, strict=True))
 
 
-def test_two_tasks_with_one_key_keep_their_own_claims():
+def twins():
+    """Two names with one key."""
     # Choose each second word to cancel the first, and look for a pair that is ASCII.
-    states = ((head, plain_key(head, 16)) for head in (b"%08d" % n for n in range(200)))
+    states = ((head, plain_key(head, 17)) for head in (b"%08d" % n for n in range(200)))
     by_high_bits = defaultdict(list)
     for head, state in states:
         by_high_bits[state & 0x8080808080808080].append(
             head + (state & 0x7F7F7F7F7F7F7F7F).to_bytes(8, "little")
         )
-    one, other, *_ = (name.decode() for name in max(by_high_bits.values(), key=len))
+    one, other, *_ = (name.decode() + "." for name in max(by_high_bits.values(), key=len))
     assert len(set(keys_of(pl.Series([one, other])))) == 1
+    return one, other
+
+
+def test_two_tasks_with_one_key_keep_their_own_claims():
+    one, other = twins()
     claims = pl.DataFrame({"task": [one, other, one], "worker": list("aab"), "label": [1.0, 50.0, 3.0]})
     assert mr_tbp.Mean().fit_predict(claims).tolist() == [2, 50]
 
 
-def test_names_that_share_a_key_stay_apart():
-    names, keys = pl.Series(["b", "a", "b", "c"]), np.array([5, 5, 5, 1], np.uint64)
-    codes, first = distinct(names, keys)
-    assert (codes.tolist(), first.tolist()) == ([2, 1, 2, 0], [3, 1, 0])
+def test_names_that_share_a_key_go_in_order_of_text():
+    first, second = sorted(twins())
+    roster, codes = distinct(Texts.of(pl.Series([second, first, second])))
+    assert (roster.names.to_list(), codes.tolist()) == ([first, second], [1, 0, 1])
+
+
+@pytest.mark.parametrize("runner", ["embedded", "inline"])
+@pytest.mark.parametrize("column", ["worker", "label"])
+def test_two_workers_or_labels_with_one_key_are_refused(column, runner):
+    claims = pl.DataFrame({"task": ["t", "u"], "worker": ["a", "b"], "label": ["x", "y"]} | {column: twins()})
     with pytest.raises(mr_tbp.InputError, match="hash alike"):
-        Roster.collect(names, keys)
+        mr_tbp.Majority(runner=runner).fit(claims)
+
+
+@pytest.mark.parametrize("count", [1, 300, 20_000])
+def test_texts_read_in_place_agree_with_python(count):
+    random = np.random.default_rng(count)
+    pool = ["".join(random.choice(list("ab\0é"), size)) for size in random.integers(0, 30, count)]
+    names = [pool[place] for place in random.integers(count, size=2 * count)]
+    column = pl.concat([pl.Series(["cut off", *names[:count]]), pl.Series(names[count:])], rechunk=False)[1:]
+    texts = Texts.of(column)
+    codes, first = texts.distinct()
+    assert texts[first].series().to_list() == list(dict.fromkeys(names))
+    assert [names[first[code]] for code in codes] == names
+    assert texts.keys().tolist() == [plain_key(name.encode(), len(name.encode())) for name in names]
+    assert Texts.of(column.rechunk()[1:]).series().to_list() == names[1:]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.Int64, pl.UInt64, pl.Int128])
+def test_whole_numbers_give_what_their_text_gives(dtype):
+    random = np.random.default_rng(0)
+    edges = pl.select(pl.concat([dtype.min(), dtype.max(), pl.int_range(12, dtype=dtype)])).to_series()
+    claims = pl.DataFrame(
+        {name: edges.gather(random.integers(14, size=500)) for name in ("task", "worker", "label")}
+    )
+    claims = claims.with_columns(claims["label"].scatter([0, 7], None))
+    fits = [mr_tbp.DawidSkene(type="categorical").fit(given) for given in (claims, claims.cast(pl.String))]
+    assert fits[0]._truths().equals(fits[1]._truths())
+    assert fits[0]._fitted().workers.names.equals(fits[1]._fitted().workers.names)
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 9, 255, 256, 257, 3000])
+def test_a_task_of_any_size_is_sorted_by_value_and_worker(size):
+    values = np.random.default_rng(size).integers(-3, 4, size) / 2
+    block = block_of(pl.DataFrame({"task": "t", "worker": list(map(str, range(size))), "label": values}))
+    pairs = list(zip(block.value.tolist(), block.worker.tolist(), strict=True))
+    assert pairs == sorted(pairs)
+    assert {int(block.workers.names[who]): value for value, who in pairs} == dict(enumerate(values))
 
 
 def test_a_block_survives_storage():

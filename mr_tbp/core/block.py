@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import Roster, compact
+from mr_tbp.core.names import Roster, places_in
+from mr_tbp.core.texts import Texts
+from mr_tbp.native import kernel
 
 
 @dataclass(eq=False)
@@ -79,24 +81,46 @@ class Block:
         if (start, stop) == (0, len(self)):
             return self
         claims = slice(self.starts[start], self.starts[stop])
-        used = np.bincount(self.worker[claims], minlength=len(self.workers)) > 0
+        used, worker = renumber(self.worker[claims], len(self.workers))
         return Block(
             self.tasks[start:stop],
             self.starts[start : stop + 1] - self.starts[start],
-            (np.cumsum(used, dtype=np.int32) - 1)[self.worker[claims]],
+            worker,
             self.value[claims],
             self.weight[claims],
-            self.workers[np.flatnonzero(used)],
+            self.workers[used],
             self.labels,
             self.unclaimed.clear(),
         )
 
 
+def renumber(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with the inverse, and without its sort where the int32 numbers are dense."""
+    if count > 16 * len(numbers):
+        used, place = np.unique(numbers, return_inverse=True)
+        return used.astype(np.int64), place.astype(np.int32)
+    used, place = np.empty(min(count, len(numbers)) + 1, np.int64), np.empty_like(numbers)
+    return used[: int(_renumber(numbers, np.zeros(count, np.int32), used, place))], place
+
+
+@kernel
+def _renumber(numbers: np.ndarray, table: np.ndarray, used: np.ndarray, place: np.ndarray) -> int:
+    for i in range(len(numbers)):
+        table[np.uint32(numbers[i])] = 1
+    count = 0
+    for number in range(len(table)):
+        used[count] = number
+        table[number], count = count, count + table[number]
+    for i in range(len(numbers)):
+        place[i] = table[np.uint32(numbers[i])]
+    return count
+
+
 def sorted_labels(labels: pl.Series) -> tuple[Roster, np.ndarray]:
     """The distinct labels sorted as text, and each given label's position among them."""
-    roster, codes = Roster.collect(labels)
+    roster, codes = Roster.collect(Texts.of(labels))
     order = roster.names.arg_sort().to_numpy()
-    return Roster(compact(roster.names.gather(order)), roster.keys[order]), np.argsort(order)[codes]
+    return roster[order], places_in(order).take(codes)
 
 
 def join(blocks: Sequence[Block]) -> Block:

@@ -13,8 +13,11 @@ from mr_tbp.core.survey import Survey
 
 
 class Claims(Protocol):
-    def batches(self, kind: str) -> Iterator[pl.DataFrame]:
-        """Columns task, worker and label: Float64 if `kind` is numeric, else text. Null if blank."""
+    def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
+        """Columns task, worker and label: Float64 if `kind` is numeric, else text. Null if blank.
+
+        With `whole`, a column of whole numbers may stand for their text.
+        """
 
 
 class Engine(ABC):

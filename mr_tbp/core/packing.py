@@ -1,196 +1,189 @@
-"""Rows as one flat array of 64-bit words, the form in which they are shuffled, spilled and shipped.
+"""Rows as one flat array of 64-bit words, which can be cut, spilled and joined by plain copying.
 
-A row is: the byte lengths of its task and worker; its number, and its label's length; then the
-task, the worker and the label, each padded to whole words. A number is a label of eight bytes.
-Unlike a table of text columns, such rows can be cut and joined by plain copying.
+Neighbouring rows of one task make a run. A run is a word with its first row's number and the task's
+length, then the task, then its claims. A claim is a word with its worker's number, its label's length
+and whether it ends the run, then the label. Text is padded to whole words, and a number is one word.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import Roster, distinct, hash_start, hash_step, number_keys, text_bytes, word_at
+from mr_tbp.core.register import Register
+from mr_tbp.core.texts import Texts, distinct_rows, length_of, view_words, word_of
 from mr_tbp.errors import InputError
 from mr_tbp.native import inline, kernel
 
-TASK, WORKER, LABEL = range(3)
 _ROW_BITS = 40
 _BLANK = 2**24 - 1  # In place of a label's length.
+_LAST = 2**56
 
 
-def pack(batch: pl.DataFrame, first_row: int = 0, bits: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def pack(
+    batch: pl.DataFrame, workers: Register, first_row: int = 0, bits: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """A reader's batch in 2^bits buckets, by the top bits of the tasks' keys: the words and the edges.
 
     Rows are numbered from `first_row`, unless the batch has its own column `row`.
     """
-    label = batch["label"]
-    lengths = np.empty((3, len(batch)), np.int64)
-    task, lengths[TASK] = text_bytes(batch["task"])
-    worker, lengths[WORKER] = text_bytes(batch["worker"])
+    task, label = batch["task"].rechunk(), batch["label"]
+    heads = np.append(0, np.flatnonzero((task[1:] != task[:-1]).to_numpy()) + 1)[: len(batch)]
+    tasks = Texts.of((task.gather(heads) if len(heads) < len(task) else task).cast(pl.String))
+    rows = np.minimum.reduceat(batch["row"].to_numpy(), heads) if "row" in batch else first_row + heads
+    numbers, labels = np.empty(0), Texts.of(pl.Series(dtype=pl.String))
     if label.dtype == pl.Float64:
-        labels, lengths[LABEL] = np.append(label.drop_nulls().to_numpy(), 0).view(np.uint8), 8
+        numbers = label.to_numpy()
+    elif label.dtype == pl.String:
+        labels = Texts.of(label)
     else:
-        labels, lengths[LABEL] = text_bytes(label.fill_null(""))
-    if lengths.max(initial=0) >= _BLANK:
-        raise InputError(f"an id or a label is longer than the limit of {_BLANK - 1:,} bytes")
+        codes, first = distinct_rows(label)
+        labels = Texts.of(label.fill_null(0).gather(first).cast(pl.String))[codes]
     if label.has_nulls():
-        lengths[LABEL, label.is_null().to_numpy()] = _BLANK
-    rows = batch["row"].to_numpy() if "row" in batch.columns else np.arange(first_row, first_row + len(batch))
+        worker, answered = np.full(len(batch), -1, np.int32), label.is_not_null()
+        worker[answered.to_numpy()] = workers.number(batch["worker"].filter(answered))
+    else:
+        worker = workers.number(batch["worker"])
+    if max(tasks.lengths.max(initial=0), labels.lengths.max(initial=0)) >= _BLANK:
+        raise InputError(f"an id or a label is longer than the limit of {_BLANK - 1:,} bytes")
     if len(rows) and not 0 <= rows.min() <= rows.max() < 2**_ROW_BITS:
         raise InputError(f"there are more rows than the limit of {2**_ROW_BITS:,}")
-    bucket, ends = np.empty(len(batch), np.int32), np.zeros(1 << bits, np.int64)
-    _measure(task, lengths, bits, bucket, ends)
+
+    runs = np.append(heads, len(batch)), (tasks.keys() >> 1 >> (63 - bits)).view(np.int64), tasks.views
+    ends = np.zeros(1 << bits, np.int64)
+    _measure(*runs, worker, labels.views, ends)
     words, ends = np.empty(ends.sum(), np.uint64), ends.cumsum() - ends
-    _scatter(task, worker, labels, lengths, rows.astype(np.int64, copy=False), bucket, ends, words)
+    claims = worker, numbers.view(np.uint64), labels.views, labels.buffers
+    _scatter(*runs, tasks.buffers, rows.astype(np.int64, copy=False), *claims, ends, words)
     return words, np.append(0, ends)
 
 
 @inline
 def _words(length: int) -> int:
-    return 0 if length == _BLANK else (length + 7) >> 3
+    return (length + 7) >> 3
 
 
 @kernel
-def _measure(task: np.ndarray, lengths: np.ndarray, bits: int, bucket: np.ndarray, sizes: np.ndarray) -> None:
-    position = 0
-    for row in range(len(bucket)):
-        length = lengths[TASK, row]
-        key = hash_start(length)
-        for start in range(0, length, 8):
-            key = hash_step(key, word_at(task, position + start), length - start)
-        position += length
-        bucket[row] = key >> np.uint64(1) >> np.uint64(63 - bits)
-        sizes[bucket[row]] += 2 + _words(length) + _words(lengths[WORKER, row]) + _words(lengths[LABEL, row])
+def _measure(
+    heads: np.ndarray,
+    bucket: np.ndarray,
+    tasks: np.ndarray,
+    worker: np.ndarray,
+    labels: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    for run in range(len(bucket)):
+        size = 1 + _words(length_of(tasks, run))
+        for row in range(np.uint64(heads[run]), np.uint64(heads[run + 1])):
+            size += 1 + (worker[row] >= 0) * (_words(length_of(labels, row)) if len(labels) else 1)
+        sizes[bucket[run]] += size
 
 
 @inline
-def _copy(text: np.ndarray, position: int, length: int, words: np.ndarray, place: int) -> tuple[int, int]:
-    if length == _BLANK:
-        return position, place
-    for start in range(0, length, 8):
-        spare = np.uint64(8 * max(0, start + 8 - length))
-        words[np.uint64(place + (start >> 3))] = word_at(text, position + start) << spare >> spare
-    return position + length, place + _words(length)
+def _copy(views: np.ndarray, buffers: np.ndarray, row: int, words: np.ndarray, place: int) -> int:
+    length = length_of(views, row)
+    if length > 8:
+        for start in range(0, length, 8):
+            words[np.uint64(place + (start >> 3))] = word_of(views, buffers, row, start)
+    elif length:
+        words[np.uint64(place)] = word_of(views, buffers, row, 0)
+    return place + _words(length)
 
 
 @kernel
 def _scatter(
-    task: np.ndarray,
-    worker: np.ndarray,
-    label: np.ndarray,
-    lengths: np.ndarray,
-    rows: np.ndarray,
+    heads: np.ndarray,
     bucket: np.ndarray,
+    tasks: np.ndarray,
+    task_buffers: np.ndarray,
+    rows: np.ndarray,
+    worker: np.ndarray,
+    numbers: np.ndarray,
+    labels: np.ndarray,
+    label_buffers: np.ndarray,
     ends: np.ndarray,
     words: np.ndarray,
 ) -> None:
-    in_task = in_worker = in_label = 0
-    for row in range(len(bucket)):
-        place = ends[bucket[row]]
-        words[place] = lengths[TASK, row] | lengths[WORKER, row] << 32
-        words[place + 1] = rows[row] | lengths[LABEL, row] << _ROW_BITS
-        in_task, place = _copy(task, in_task, lengths[TASK, row], words, place + 2)
-        in_worker, place = _copy(worker, in_worker, lengths[WORKER, row], words, place)
-        in_label, ends[bucket[row]] = _copy(label, in_label, lengths[LABEL, row], words, place)
+    for run in range(len(bucket)):
+        place = last = ends[bucket[run]]
+        words[place] = rows[run] | length_of(tasks, run) << _ROW_BITS
+        place = _copy(tasks, task_buffers, run, words, place + 1)
+        for row in range(np.uint64(heads[run]), np.uint64(heads[run + 1])):
+            last, length = place, _BLANK
+            if worker[row] < 0:
+                place += 1
+            elif len(numbers):
+                words[np.uint64(place + 1)], length, place = numbers[row], 8, place + 2
+            else:
+                length, place = length_of(labels, row), _copy(labels, label_buffers, row, words, place + 1)
+            words[np.uint64(last)] = max(worker[row], 0) | length << 32
+        words[last] |= np.uint64(_LAST)
+        ends[bucket[run]] = place
 
 
-class Packed:
-    """Reads the columns back."""
+class Runs(NamedTuple):
+    """Run r has the claims `starts[r]:starts[r + 1]`. Blank ones are left out."""
 
-    def __init__(self, words: np.ndarray) -> None:
-        self._words = words
-        heads = np.empty(len(words) // 2, np.int64)
-        self._heads = heads[: int(_find_rows(words, heads))]
-
-    def __len__(self) -> int:
-        return len(self._heads)
-
-    def row_numbers(self) -> np.ndarray:
-        return self._words.view(np.int64).take(self._heads + 1) & (2**_ROW_BITS - 1)
-
-    def keep_answered(self) -> np.ndarray:
-        """Drop the rows whose label is blank, and tell which rows remain."""
-        answered = self._words.take(self._heads + 1) >> np.uint64(_ROW_BITS) != _BLANK
-        self._heads = self._heads if answered.all() else self._heads[answered]
-        return answered
-
-    def numbers(self) -> np.ndarray:
-        return self._words.view(np.float64).take(self._field(LABEL, False)[0])
-
-    def names(self, field: int) -> tuple[Roster, np.ndarray]:
-        """A field's distinct texts in order of key, and each row's position among them."""
-        places, lengths, keys = self._field(field, True)
-        codes, first = number_keys(keys)
-        if _any_differs(self._words, places, lengths, codes, first):
-            codes, first = distinct(self._texts(places, lengths), keys)
-        return Roster(self._texts(places[first], lengths[first]), keys[first]), codes
-
-    def _field(self, field: int, hashed: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        places, lengths = np.empty(len(self), np.int64), np.empty(len(self), np.int32)
-        keys = np.empty(len(self) * hashed, np.uint64)
-        _find_field(self._words, self._heads, field, places, lengths, keys)
-        return places, lengths, keys
-
-    def _texts(self, places: np.ndarray, lengths: np.ndarray) -> pl.Series:
-        sizes = (lengths + 7) >> 3
-        starts = sizes.cumsum() - sizes
-        text = self._words.take(np.repeat(places - starts, sizes) + np.arange(sizes.sum())).tobytes()
-        cuts = pl.DataFrame({"start": 8 * starts, "length": lengths})
-        return cuts.select(name=pl.lit(text).bin.slice("start", "length").cast(pl.String)).to_series()
+    tasks: Texts
+    rows: np.ndarray
+    starts: np.ndarray
+    worker: np.ndarray  # As the register numbered them.
+    numbers: np.ndarray
+    labels: Texts  # Either these or the numbers are empty.
 
 
-@inline
-def _lengths(words: np.ndarray, head: int) -> tuple[Any, Any, Any]:
-    ids, label = (
-        np.int64(words[np.uint64(head)]),
-        np.int64(words[np.uint64(head + 1)] >> np.uint64(_ROW_BITS)),
+def unpack(words: np.ndarray, numeric: bool) -> Runs:
+    # Room for the most that there could be. Pages that are not used cost nothing.
+    runs, claims = len(words) // 2, len(words)
+    tasks, rows, starts = (
+        np.empty((runs, 2), np.uint64),
+        np.empty(runs, np.int64),
+        np.empty(runs + 1, np.int64),
     )
-    return ids & 0xFFFFFFFF, ids >> 32, label
+    worker, numbers = np.empty(claims, np.int32), np.empty(claims * numeric, np.uint64)
+    labels = np.empty((claims * (not numeric), 2), np.uint64)
+    runs = int(_unpack(words, tasks, rows, starts, worker, numbers, labels))
+    claims = starts[runs]
+    return Runs(
+        Texts.within(words, tasks[:runs]),
+        rows[:runs],
+        starts[: runs + 1],
+        worker[:claims],
+        numbers[:claims].view(np.float64),
+        Texts.within(words, labels[:claims]),
+    )
 
 
 @kernel
-def _find_rows(words: np.ndarray, heads: np.ndarray) -> int:
-    count = head = 0
-    while head < len(words):
-        heads[count] = head
-        task, worker, label = _lengths(words, head)
-        count, head = count + 1, head + 2 + _words(task) + _words(worker) + _words(label)
-    return count
-
-
-@kernel
-def _find_field(
+def _unpack(
     words: np.ndarray,
-    heads: np.ndarray,
-    field: int,
-    places: np.ndarray,
-    lengths: np.ndarray,
-    keys: np.ndarray,
-) -> None:
-    for row in range(len(heads)):
-        task, worker, label = _lengths(words, heads[row])
-        place = heads[row] + 2 + (field > TASK) * _words(task) + (field > WORKER) * _words(worker)
-        length = task if field == TASK else worker if field == WORKER else label
-        places[row], lengths[row] = place, length
-        if len(keys):
-            key = hash_start(length)
-            for start in range(0, length, 8):
-                key = hash_step(key, words[np.uint64(place + (start >> 3))], length - start)
-            keys[row] = key
-
-
-@kernel
-def _any_differs(
-    words: np.ndarray, places: np.ndarray, lengths: np.ndarray, codes: np.ndarray, first: np.ndarray
+    tasks: np.ndarray,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    worker: np.ndarray,
+    numbers: np.ndarray,
+    labels: np.ndarray,
 ) -> int:
-    """Whether a text is not that of the first row with its key."""
-    for row in range(len(codes)):
-        model = first[np.uint32(codes[row])]
-        if lengths[row] != lengths[model]:
-            return 1
-        # Up to one word, the hash is one-to-one.
-        for word in range(_words(lengths[row]) if lengths[row] > 8 else 0):
-            if words[places[row] + word] != words[places[model] + word]:
-                return 1
-    return 0
+    run = claim = place = starts[0] = 0
+    while place < len(words):
+        length = int(np.int64(words[place] >> np.uint64(_ROW_BITS)))
+        rows[run] = np.int64(words[place]) & (1 << _ROW_BITS) - 1
+        view_words(words, place + 1, length, tasks, run)
+        place, head = place + 1 + _words(length), 0
+        while head < _LAST:
+            head = int(np.int64(words[np.uint64(place)]))
+            length = head >> 32 & _BLANK
+            if length == _BLANK:
+                place += 1
+                continue
+            worker[np.uint64(claim)] = head & 0xFFFFFFFF
+            if len(numbers):
+                numbers[np.uint64(claim)], place = words[np.uint64(place + 1)], place + 2
+            else:
+                view_words(words, place + 1, length, labels, claim)
+                # A branch that is nearly always foreseen spares waiting for the length.
+                place += 2 if 0 < length <= 8 else 1 + _words(length)
+            claim += 1
+        run += 1
+        starts[run] = claim
+    return run

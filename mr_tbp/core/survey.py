@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block, sorted_labels
-from mr_tbp.core.names import Roster, keys_of, mix
+from mr_tbp.core.names import Roster, keys_of
+from mr_tbp.core.texts import mix
 from mr_tbp.native import kernel
 
 # With more distinct labels than this the answers are open, and no list of them is kept.

@@ -15,6 +15,7 @@ from mr_tbp.core.engine import Claims, Engine
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.grouping import unpack_block
 from mr_tbp.core.packing import pack
+from mr_tbp.core.register import Register
 from mr_tbp.core.results import task_results
 from mr_tbp.core.survey import Survey, gathered
 from mr_tbp.engines.shelf import Shelf, Shelved
@@ -58,26 +59,28 @@ class Embedded(Engine):
         self.jobs += 1
         sizes = np.zeros(1 << _BUCKET_BITS)  # About how many rows each bucket has.
         batches: list[Callable[[range], np.ndarray]] = []
-        rows_shelf = Shelf(self._memory)
+        rows_shelf, register = Shelf(self._memory), Register()
 
         def numbered() -> Iterator[tuple[pl.DataFrame, int]]:
             row = 0
-            for batch in claims.batches(kind):
+            for batch in claims.batches(kind, whole=True):
                 yield batch, row
                 row += len(batch)
 
         def split(item: tuple[pl.DataFrame, int]) -> tuple[np.ndarray, Callable[[range], np.ndarray]]:
-            words, starts = pack(*item, _BUCKET_BITS)
+            words, starts = pack(item[0], register, item[1], _BUCKET_BITS)
             return np.diff(starts) * len(item[0]) / max(len(words), 1), rows_shelf.put_buckets(words, starts)
 
         def build(run: range) -> tuple[Shelved[Block], Survey]:
-            block = unpack_block(np.concatenate([batch(run) for batch in batches]), kind == "numeric", facts)
+            words = np.concatenate([batch(run) for batch in batches])
+            block = unpack_block(words, kind == "numeric", workers, places, facts)
             return self._shelf.put_block(block), Survey.of(block)
 
         try:
             for rows, batch in self._map(split, numbered()):
                 sizes += rows
                 batches.append(batch)
+            workers, places = register.in_order()
             surveys: list[Survey] = []
             for block, survey in self._map(build, self._runs(sizes)):
                 self._blocks.append(block)

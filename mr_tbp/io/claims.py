@@ -62,15 +62,15 @@ class ClaimSource:
         """What the labels are, among the kinds that the model takes. `model` is the user's choice, if any."""
         return choose_kind(self._look_ahead(), allowed, model)
 
-    def batches(self, kind: str) -> Iterator[pl.DataFrame]:
+    def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
         """The tally is complete once these are spent."""
         self.tally, heavy, some = Tally(self.options.skip_bad_rows), Counter[str](), False
         ahead, self._ahead = self._ahead or self._pieces(), None
         while rows := self._held.popleft() if self._held else next(ahead, None):
-            parsed = convert(rows, kind)
+            parsed = convert(rows, kind, whole=whole)
             self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
             if len(parsed.batch):
-                if not some and kind != "numeric":
+                if not some and parsed.batch["label"].dtype == pl.String:
                     _warn_of_case(parsed.batch["label"])
                 _check_heavy_tasks(parsed.batch["task"], heavy)
                 some = True
@@ -220,6 +220,6 @@ def _check_heavy_tasks(tasks: pl.Series, heavy: Counter[str]) -> None:
         heavy[task] += int((tasks == task).sum())
         if heavy[task] > MAX_TASK_CLAIMS:
             raise InputError(
-                f"the task {task.replace(PROPERTY_SEPARATOR, ', ')!r} has more than {MAX_TASK_CLAIMS:,} "
+                f"the task {str(task).replace(PROPERTY_SEPARATOR, ', ')!r} has more than {MAX_TASK_CLAIMS:,} "
                 "claims, which is the limit; is --task the right column?"
             )

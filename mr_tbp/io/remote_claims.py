@@ -162,5 +162,5 @@ class InPlace(_Copied):
     rows: int  # An estimate.
     stamp: str  # Changes when they do.
 
-    def batches(self, kind: str) -> Iterator[pl.DataFrame]:
+    def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
         raise NotImplementedError("these claims are for the cluster to read")

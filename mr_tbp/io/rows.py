@@ -8,7 +8,7 @@ import polars as pl
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.io.cells import LINE, Cells, Rejected, Table
 from mr_tbp.io.layout import Layout
-from mr_tbp.io.values import Spelling, as_text, classes, numbers, numbers_or_classes, trimmed
+from mr_tbp.io.values import Spelling, as_text, classes, is_whole, numbers, numbers_or_classes, trimmed
 
 IDS = "task", "property", "worker"
 
@@ -59,7 +59,7 @@ def plain_rows(cells: Cells, layout: Layout) -> Rows:
 
 
 def with_ids(rows: Rows, tidy: bool = False) -> Rows:
-    """Make the ids text, drop empty rows, and reject those that lack an id."""
+    """Make the ids text or leave them whole numbers, drop empty rows, and reject those that lack an id."""
     frame, rejected = rows.frame, list(rows.rejected)
     if isinstance(frame["label"].dtype, pl.List):
         frame = frame.explode("label", empty_as_null=True)
@@ -67,7 +67,9 @@ def with_ids(rows: Rows, tidy: bool = False) -> Rows:
     untidy = [] if tidy else [role for role in ids if not frame[role].dtype.is_numeric()]
     if not tidy:
         frame = frame.with_columns(
-            trimmed(as_text(frame[r])) if r in untidy else as_text(frame[r]) for r in ids
+            trimmed(as_text(frame[role])) if role in untidy else as_text(frame[role])
+            for role in ids
+            if role == "property" or not is_whole(frame[role])
         )
 
     faults = [(pl.col(role).is_null(), f"the {role} is blank") for role in ids if frame[role].has_nulls()]
@@ -79,7 +81,7 @@ def with_ids(rows: Rows, tidy: bool = False) -> Rows:
         if "worker" in ids:
             # A task that nobody has answered yet.
             waiting = blank & frame["task"].is_not_null() & frame["worker"].is_null()
-            frame = frame.with_columns(frame["worker"].set(waiting, ""))
+            frame = frame.with_columns(as_text(frame["worker"]).set(waiting, ""))
         frame = frame.filter(~(pl.all_horizontal(pl.col(ids).is_null()) & blank))
         reasons = pl.coalesce(pl.when(fault).then(pl.lit(reason)) for fault, reason in faults)
         frame = _reject(frame, frame.select(reasons).to_series(), rejected)
@@ -100,8 +102,11 @@ def shortened(text: pl.Series) -> pl.Series:
     return as_text(text).str.strip_chars().str.replace(r"(?s)^(.{80}).+", "$1…")
 
 
-def convert(rows: Rows, kind: str, what: str = "label") -> Parsed:
-    """`kind` is numeric, categorical or mixed, or text for what is to stay as it is."""
+def convert(rows: Rows, kind: str, what: str = "label", whole: bool = False) -> Parsed:
+    """`kind` is numeric, categorical or mixed, or text for what is to stay as it is.
+
+    With `whole`, ids and classes that came as whole numbers are not written out as text.
+    """
     frame, rejected = rows.frame, list(rows.rejected)
     count = len(frame) + len(rejected) + rows.dropped.total()
     problems = None
@@ -109,6 +114,8 @@ def convert(rows: Rows, kind: str, what: str = "label") -> Parsed:
         labels, problems = numbers(frame["label"], rows.spelling)
     elif kind == "mixed":
         labels, problems = numbers_or_classes(frame["label"], rows.spelling)
+    elif is_whole(frame["label"]) and rows.spelling.missing is None:
+        labels = frame["label"]
     else:
         labels = as_text(frame["label"]) if kind == "text" else classes(frame["label"], rows.spelling)
     if problems is not None:
@@ -116,9 +123,11 @@ def convert(rows: Rows, kind: str, what: str = "label") -> Parsed:
         _reject(frame, f"the {what} '" + shortened(frame["label"]) + "' " + problems, rejected)
     task = frame["task"]
     if "property" in frame.columns:
-        task = task + PROPERTY_SEPARATOR + frame["property"]
+        task = as_text(task) + PROPERTY_SEPARATOR + frame["property"]
     batch = pl.DataFrame(
         [task, *([frame["worker"]] if "worker" in frame.columns else []), labels.alias(what)]
     )
+    if not whole:
+        batch = batch.with_columns(as_text(column) for column in batch if is_whole(column))
     blank = labels.null_count() - rows.left_out.total() - (len(rejected) - len(rows.rejected))
     return Parsed(batch, frame[LINE], sorted(rejected), blank, count, rows.left_out + rows.dropped)

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from mr_tbp.core.texts import Texts, length_of, word_of
 from mr_tbp.io.options import MAX_NUMBER
+from mr_tbp.native import kernel
 
 # What a spreadsheet would run. An apostrophe in front keeps it text, and reading takes that off.
 FORMULA = r"(?s:=|[+\-@].*[(|!])"
@@ -12,6 +15,8 @@ FORMULA = r"(?s:=|[+\-@].*[(|!])"
 _MISSING = ("NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "null", "NULL", "NaN", "nan", "NAN", "\\N")
 # Words that can be a class (Na is sodium) but never a number.
 _MISSING_NUMBERS = ("Na", "Nan", "Null", "None", "none", "NONE", "n.a.", "N.A.")
+
+_MANY = 50_000  # Rows that are worth loading a kernel for.
 
 NO_NUMBER = "is not a number"
 _UNIT = r"^([+-]?)\s*[$€£¥]\s*|\s*[%$€£¥]$"
@@ -35,11 +40,36 @@ class Spelling:
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Without stray spaces or the apostrophe that guards a formula. Empty cells become null."""
+    if len(text) >= _MANY and not text.has_nulls() and _plain((texts := Texts.of(text)).views, texts.buffers):
+        return text
     text = text.str.strip_chars()
     if text.str.starts_with("'").any():
         text = text.str.replace(f"^'+({FORMULA})", "$1")
     empty = text == ""
     return text.set(empty.fill_null(False), None) if empty.any() else text
+
+
+@kernel
+def _plain(views: np.ndarray, buffers: np.ndarray) -> int:
+    """Whether every text starts and ends with printable ASCII, other than a space or an apostrophe."""
+    odd = False
+    for row in range(len(views)):
+        end = max(length_of(views, row) - 1, 0)
+        last = word_of(views, buffers, row, end & ~7) >> np.uint64(8 * (end & 7))
+        for word in views[row, 0] >> np.uint64(32), last:
+            byte = np.int64(word) & 255
+            odd |= (byte <= 32) | (byte >= 127) | (byte == 39)
+    return 0 if odd else 1
+
+
+def is_whole(cells: pl.Series) -> bool:
+    return cells.dtype.is_integer() and cells.dtype not in (pl.Int128, pl.UInt128)
+
+
+def uniques(text: pl.Series) -> pl.Series:
+    """Without null. On masses of rows our own table is the quicker."""
+    text = text.drop_nulls()
+    return text.unique() if len(text) < _MANY else text.gather(Texts.of(text).distinct()[1])
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -98,7 +128,7 @@ def numbers(labels: pl.Series, spelling: Spelling) -> tuple[pl.Series, pl.Series
         failed = values.null_count() > text.null_count()
         if _usable(values) and (not failed or text.filter(values.is_null()).is_in(blanks).all()):
             return values, None
-    table = _judged(text.drop_nulls().unique(), spelling, blanks)
+    table = _judged(uniques(text), spelling, blanks)
     found = text.to_frame("text").join(table, on="text", how="left", maintain_order="left")
     return found["value"].alias(labels.name), found["problem"] if found["problem"].count() else None
 
@@ -135,10 +165,8 @@ def _judged(text: pl.Series, spelling: Spelling, blanks: list[str]) -> pl.DataFr
 
 def classes(labels: pl.Series, spelling: Spelling) -> pl.Series:
     """Labels as text, null for a blank. Equal numbers are one class, but `007` is a code and stays."""
-    if labels.dtype.is_integer() and spelling.missing is None:
-        return labels.cast(pl.String)
     text = as_text(labels)
-    given = text.drop_nulls().unique()
+    given = uniques(text)
     written = trimmed(given)
     blank = written.is_in(spelling.blanks(numeric=False)).fill_null(True)
     if spelling.decimal == "," and spelling.doubtful:

@@ -30,10 +30,6 @@ def add_to(array: np.ndarray, offset: int, value: Lanes) -> None:
     """Load, add and store."""
 
 
-def prefetch(array: np.ndarray, offset: int) -> None:
-    """Start to bring this element into the cache."""
-
-
 def splat(value: float, width: Width) -> Lanes:
     """The same number in every lane."""
 
@@ -64,6 +60,10 @@ def maximum(left: Lanes, right: Lanes) -> Lanes:
 
 def minimum(left: Lanes, right: Lanes) -> Lanes:
     """Lane by lane."""
+
+
+def below(left: Lanes, right: Lanes) -> Lanes:
+    """1 in the lanes where left < right, and 0 in the others."""
 
 
 def sqrt(value: Lanes) -> Lanes:

@@ -1,4 +1,4 @@
-"""The LLVM code behind `lanes`."""
+"""The LLVM code behind `lanes` and `machine`."""
 
 import math
 import operator
@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from mr_tbp.native import lanes
+from mr_tbp.native import lanes, machine
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _FUSE = ("contract",)
@@ -56,7 +56,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: 
 type_callable(lanes.load)(lambda _: lambda array, offset, width: LanesType(len(width)))
 type_callable(lanes.store)(lambda _: lambda array, offset, value: types.none)
 type_callable(lanes.add_to)(lambda _: lambda array, offset, value: types.none)
-type_callable(lanes.prefetch)(lambda _: lambda array, offset: types.none)
+type_callable(machine.prefetch)(lambda _: lambda array, offset: types.none)
+type_callable(machine.read_word)(lambda _: lambda address: types.uint64)
 type_callable(lanes.splat)(lambda _: lambda value, width: LanesType(len(width)))
 
 
@@ -79,13 +80,18 @@ def _add_to(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
-@lower_builtin(lanes.prefetch, types.Array, types.Integer)
+@lower_builtin(machine.prefetch, types.Array, types.Integer)
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     address = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # To read, to keep, and data.
     return context.get_dummy_value()
+
+
+@lower_builtin(machine.read_word, types.uint64)
+def _read_word(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(builder.inttoptr(arguments[0], _INT64.as_pointer()), align=1)
 
 
 @lower_builtin(lanes.splat, types.Number, types.BaseTuple)
@@ -151,6 +157,10 @@ def _lesser(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
+def _below(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), _filled(left, 1.0), _filled(left, 0.0))
+
+
 def _fold(builder: Any, value: Any, combine: Callable[[Any, Any, Any], Any]) -> Any:
     count = value.type.count
     for step in (1 << bit for bit in range(count.bit_length() - 1)):
@@ -199,6 +209,7 @@ for _functions, _emit in (
     ((operator.truediv, operator.itruediv), lambda builder, left, right: builder.fdiv(left, right)),
     ((lanes.maximum,), _greater),
     ((lanes.minimum,), _lesser),
+    ((lanes.below,), _below),
 ):
     for _function in _functions:
         _binary(_function, _emit)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core import archive
-from mr_tbp.core.block import Block
-from mr_tbp.core.grouping import sort_and_merge
+from mr_tbp.core.block import Block, renumber
 from mr_tbp.core.names import Roster
+from mr_tbp.core.sorting import sort_and_merge
 
 
 def starts_of(sizes: np.ndarray) -> np.ndarray:
@@ -125,28 +125,16 @@ class Names:
             frame, unclaimed, starts = frame.filter(claimed), frame.filter(~claimed), np.unique(starts)
         rows, worker = renumber(tasks.worker, len(workers))
         if labels is None:
-            value, weight, present = tasks.value.copy(), np.empty(0), Roster.of([])
+            value, present = tasks.value.copy(), Roster.of([])
         else:
             used, code = renumber(tasks.value.astype(np.int32), len(labels))
             order = labels.names.gather(used).arg_sort().to_numpy()
-            value, weight = np.argsort(order).astype(np.float64)[code], np.empty(tasks.claims)
+            value = np.argsort(order).astype(np.float64)[code]
             present = labels[used[order]]
-        kept = int(sort_and_merge(starts, worker, value, weight, np.zeros((len(rows), 3)), labels is None))
-        value = value[:kept] if labels is None else value[:kept].astype(np.int32)
-        claims = worker[:kept], value, weight[:kept]
+        claims = sort_and_merge(starts, worker, value, len(rows), labels is None)
         return Block(frame, starts, *claims, self.of_workers(rows), present, unclaimed, tasks.claims), rows
 
 
 def voices(block: Block) -> np.ndarray:
     """The tasks that each worker answered."""
     return block.sum_by_worker() if block.numeric else np.rint(block.sum_by_worker(block.weight))
-
-
-def renumber(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique` with the inverse, and without its sort where the numbers are dense."""
-    if count > 16 * len(numbers):
-        used, place = np.unique(numbers, return_inverse=True)
-        return used.astype(np.int64), place.astype(np.int32)
-    seen = np.zeros(count, bool)
-    seen[numbers.astype(np.intp)] = True
-    return np.flatnonzero(seen), (seen.cumsum(dtype=np.int32) - 1).take(numbers)

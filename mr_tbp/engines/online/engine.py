@@ -40,7 +40,7 @@ class Closing:
 
 def keyed(batch: pl.DataFrame) -> pl.DataFrame:
     """A reader's batch, made ready for `Online.add`. It may run in another thread."""
-    return batch.with_columns(key=keys_of(batch["task"]), worker_key=keys_of(batch["worker"]))
+    return batch.with_columns(key=keys_of(batch["task"]))
 
 
 class Online:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import compact
+from mr_tbp.core.register import grown
+from mr_tbp.core.texts import compact
 from mr_tbp.engines.online.closed import Closings, starts_of
-from mr_tbp.engines.online.tables import grown
-from mr_tbp.native import inline, kernel, lanes
+from mr_tbp.native import inline, kernel, machine
 
 Named = tuple[Closings, pl.Series]
 
@@ -161,7 +161,7 @@ def _admit(
         if counts[_OPEN_CLAIMS] >= limit:
             return row
         mask = np.uint64(len(buckets) - 1)
-        lanes.prefetch(buckets, new_keys[min(row + 64, len(new_keys) - 1)] & mask)
+        machine.prefetch(buckets, new_keys[min(row + 64, len(new_keys) - 1)] & mask)
         bucket = new_keys[row] & mask
         slot = np.int64(buckets[bucket])
         while slot and keys[slot] != new_keys[row]:

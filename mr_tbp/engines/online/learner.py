@@ -13,16 +13,17 @@ from threading import Thread
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.block import renumber
 from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.fit import Fit
-from mr_tbp.core.grouping import by_group
-from mr_tbp.core.names import Roster, distinct, keys_of
+from mr_tbp.core.names import Roster, keys_of
 from mr_tbp.core.online import Recursive
+from mr_tbp.core.register import Register
 from mr_tbp.core.results import task_results
-from mr_tbp.engines.online.closed import Closings, Names, renumber
+from mr_tbp.core.texts import distinct_rows
+from mr_tbp.engines.online.closed import Closings, Names
 from mr_tbp.engines.online.knowledge import Knowledge
 from mr_tbp.engines.online.refit import refit
-from mr_tbp.engines.online.register import Register
 
 WARM_UP_CLAIMS = 1 << 17
 # While the tasks have too few claims each to tell much, the warm-up goes on, up to a limit.
@@ -72,8 +73,7 @@ class Learner:
 
     def numbered(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The workers and values of a reader's batch, as `Closings` hold them."""
-        keys = rows["worker_key"].to_numpy() if "worker_key" in rows.columns else None
-        worker, label = self.workers.number(rows["worker"], keys), rows["label"]
+        worker, label = self.workers.number(rows["worker"]), rows["label"]
         if self.kind == "numeric":
             return worker, label.to_numpy()
         value = np.full(len(label), np.nan)
@@ -82,15 +82,14 @@ class Learner:
 
     def whole_tasks(self, rows: pl.DataFrame) -> tuple[Closings, pl.Series]:
         """A reader's rows as new tasks, even if their names were used before, and those names."""
-        task, first = distinct(rows["task"], keys_of(rows["task"]))
-        arrival = np.argsort(first)
-        starts, order = by_group(np.argsort(arrival).astype(np.int32)[task], len(first))
+        task, first = distinct_rows(rows["task"])
+        order = np.argsort(task, kind="stable")
         numbers = pl.int_range(self._unnamed, self._unnamed + len(first), eager=True)
         self._unnamed += len(first)
         worker, value = self.numbered(rows)
         keys = keys_of("\0" + numbers.cast(pl.String))
-        tasks = Closings.of(keys, np.diff(starts), worker[order], value[order])
-        return tasks.without_blanks(), rows["task"].gather(first[arrival])
+        tasks = Closings.of(keys, np.bincount(task), worker[order], value[order])
+        return tasks.without_blanks(), rows["task"].gather(first).cast(pl.String)
 
     def pieces(self, count: int) -> Iterator[tuple[int, int]]:
         """Ranges of tasks to learn from and then judge. Workers who drift are judged as they were."""

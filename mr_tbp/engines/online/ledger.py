@@ -16,7 +16,7 @@ import numpy as np
 
 from mr_tbp.engines.online.closed import Closings, spans
 from mr_tbp.errors import InputError
-from mr_tbp.native import kernel, lanes
+from mr_tbp.native import kernel, machine
 
 _CLAIM = np.dtype([("worker", "<i4"), ("value", "<f8")])
 _CLOSING = np.dtype([("key", "<u8"), ("number", "<i8"), ("start", "<i8"), ("size", "<i8")])
@@ -188,7 +188,7 @@ class Ledger:
 def _sift(keys: np.ndarray, words: np.ndarray, add: bool, maybe: np.ndarray) -> None:
     """A Bloom filter that keeps each key's five bits in one word."""
     for row in range(len(keys)):
-        lanes.prefetch(words, keys[min(row + 16, len(keys) - 1)] & np.uint64(len(words) - 1))
+        machine.prefetch(words, keys[min(row + 16, len(keys) - 1)] & np.uint64(len(words) - 1))
         bits = np.uint64(0)
         for part in range(5):
             bits |= np.uint64(1) << (keys[row] >> np.uint64(34 + 6 * part) & np.uint64(63))

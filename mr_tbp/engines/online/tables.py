@@ -7,18 +7,10 @@ import numpy as np
 
 from mr_tbp.core import archive
 from mr_tbp.core.contract import Tables
+from mr_tbp.core.register import grown
 
 # Without a half-life a worker's l-th claim weighs l^FADE, as the early ones met worse parameters.
 FADE = 1.0
-
-
-def grown(table: np.ndarray, rows: int) -> np.ndarray:
-    """The table, or a copy padded with zeros, with room for this many rows."""
-    if rows <= len(table):
-        return table
-    larger = np.zeros((max(rows, 2 * len(table)), *table.shape[1:]), table.dtype)
-    larger[: len(table)] = table
-    return larger
 
 
 def take(tables: Tables, rows: np.ndarray) -> Tables:

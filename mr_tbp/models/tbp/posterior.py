@@ -29,7 +29,7 @@ from mr_tbp.models.tbp.task import (
     solve,
     twice,
 )
-from mr_tbp.native import kernel, lanes
+from mr_tbp.native import kernel, lanes, machine
 
 LEAST_NOISE = 0.02  # In units. Without it, copied claims would drive a level's noise to zero.
 
@@ -160,10 +160,10 @@ def _tbp_pass(
         j = tasks[place]
         # In a large crowd most workers' rows are not in the cache, so ask for the next task's now.
         for i in range(starts[j + 1], starts[min(j + 2, len(starts) - 1)] if len(state) > 4096 else 0):
-            lanes.prefetch(trust, workers[i])
+            machine.prefetch(trust, workers[i])
             for offset in 0, 2 * size, 4 * size - 1:
-                lanes.prefetch(state, 4 * size * workers[i] + offset)
-                lanes.prefetch(sums, 4 * size * workers[i] + offset)
+                machine.prefetch(state, 4 * size * workers[i] + offset)
+                machine.prefetch(sums, 4 * size * workers[i] + offset)
         start, stop = sane_claims(claims[starts[j] : starts[j + 1]], reach, log_unit)
         worker, y = (
             workers[starts[j] + start : starts[j] + stop],
