@@ -12,7 +12,7 @@ from mr_tbp.api.fitting import Plan, Run, fitting, load_fit, predicting
 from mr_tbp.api.frames import id_types, to_pandas
 from mr_tbp.core.files import replacing
 from mr_tbp.core.fit import FILE_NAME, Fit
-from mr_tbp.core.results import truth_columns, worker_results
+from mr_tbp.core.results import in_input_order, truth_columns, worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.claims import ClaimSource, ReadOptions
 
@@ -170,7 +170,7 @@ def _settings(arguments: dict[str, Any]) -> dict[str, Any]:
 def _collect(run: Run) -> pl.DataFrame:
     columns = truth_columns(run.fit.kind)
     frames = [frame.select(*columns, "row") for frame in run.results(detailed=False)]
-    return pl.concat(frames).sort("row", maintain_order=True).select(columns)
+    return in_input_order(pl.concat(frames))
 
 
 def load(path: str | os.PathLike[str]) -> Estimator:

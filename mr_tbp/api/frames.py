@@ -53,7 +53,7 @@ def to_pandas(frame: pl.DataFrame, types: dict[str, Any]) -> "pd.DataFrame":
 
     frame = split_property(frame)
     index = ["task", "property"] if frame.columns[:2] == ["task", "property"] else frame.columns[:1]
-    columns = {}
+    columns, text = {}, pd.Series([""]).dtype
     for series in frame:
         if series.dtype == pl.String and series.name in types:
             wanted = types[series.name]
@@ -63,5 +63,7 @@ def to_pandas(frame: pl.DataFrame, types: dict[str, Any]) -> "pd.DataFrame":
                 else series.cast(wanted, strict=False)
             )
             series = typed if typed.null_count() == series.null_count() else series
-        columns[series.name] = series.to_numpy()
+        # Where pandas keeps text in Arrow, it need not pass through Python's strings.
+        direct = series.dtype == pl.String and getattr(text, "storage", None) == "pyarrow"
+        columns[series.name] = pd.array(series.to_arrow(), text) if direct else series.to_numpy()
     return pd.DataFrame(columns).set_index(index)

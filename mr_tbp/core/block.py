@@ -67,7 +67,7 @@ class Block:
         return np.where(self.tasks["gold"].is_null().to_numpy(), -1, places).astype(np.int32)
 
     def sum_by_task(self, per_claim: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(per_claim, self.starts[:-1]) if len(self) else per_claim[:0]
+        return run_sums(per_claim, self.starts)
 
     def sum_by_worker(self, per_claim: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.worker, per_claim, len(self.workers)).astype(np.float64)
@@ -92,6 +92,26 @@ class Block:
             self.labels,
             self.unclaimed.clear(),
         )
+
+
+def run_sums(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """As `np.add.reduceat`, which spends far longer on each short run."""
+    if values.ndim > 1 or values.dtype != np.float64:
+        return np.add.reduceat(values, starts[:-1])
+    first, sums = np.zeros(len(values) + 1, np.uint8), np.empty(len(starts))
+    _run_sums(np.ascontiguousarray(values), starts, first, sums)
+    return sums[1:]
+
+
+@kernel
+def _run_sums(values: np.ndarray, starts: np.ndarray, first: np.ndarray, sums: np.ndarray) -> None:
+    # One flat loop, as a loop per run would mispredict at nearly every end.
+    for start in starts:
+        first[np.uint64(start)] = 1
+    run, total = np.uint64(0), 0.0
+    for i in range(len(values)):
+        run += np.uint64(first[i])
+        sums[run] = total = values[i] if first[i] else total + values[i]
 
 
 def renumber(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

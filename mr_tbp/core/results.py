@@ -53,6 +53,16 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
     return frame.select(*leading, pl.exclude(leading))
 
 
+def in_input_order(results: pl.DataFrame) -> pl.DataFrame:
+    """By `row`, and without it."""
+    rows, bits = results["row"].cast(pl.Int64).to_numpy(), len(results).bit_length()
+    if rows.max(initial=0) >> (63 - bits):
+        return results.sort("row", maintain_order=True).drop("row")
+    # Sorting plain numbers takes a fraction of the time, so each carries its place.
+    order = np.sort(rows << bits | np.arange(len(rows))) & (1 << bits) - 1
+    return results.drop("row").rechunk()[order]
+
+
 def worker_results(fit: Fit) -> pl.DataFrame:
     columns = {"worker": fit.workers.names, "claims": np.rint(fit.worker_claims).astype(np.int64)}
     described = fit.model.describe_workers(fit.parameters, fit.labels)

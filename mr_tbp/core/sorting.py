@@ -5,34 +5,70 @@ import numpy as np
 from mr_tbp.native import inline, kernel, lanes
 
 _RANKED = 256  # Up to this many claims, comparing all pairs beats branches that cannot be foreseen.
-_VALUES, _WORKERS, _RANKS = range(3)
+_TILE = 1024  # Claims that are ranked together, in the nearest cache.
+_WIDTH = 8
 
 
 def sort_and_merge(
     starts: np.ndarray, worker: np.ndarray, value: np.ndarray, workers: int, numeric: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A block's worker, value and weight. It works in place, on `starts` too. Labels come as float64."""
-    weight = np.empty(0 if numeric else len(value))
-    scratch = np.zeros((3, _RANKED)), np.zeros(workers, np.int32), np.empty((workers, 3))
-    kept = int(_sort_and_merge(starts, worker, value, weight, *scratch, lanes.width_for(8)))
+    value += 0.0  # No negative zero.
+    _sort(starts, worker, value, *np.empty((3, _TILE + _WIDTH)), lanes.width_for(_WIDTH))
+    weight = np.empty(0) if numeric else np.ones(len(value))
+    kept = int(_merge_all(starts, worker, value, weight, np.zeros(workers, np.int32), np.empty((workers, 3))))
     return worker[:kept], value[:kept] if numeric else value[:kept].astype(np.int32), weight[:kept]
 
 
+@kernel
+def _sort(
+    starts: np.ndarray,
+    worker: np.ndarray,
+    value: np.ndarray,
+    values: np.ndarray,
+    ties: np.ndarray,
+    places: np.ndarray,
+    width: lanes.Width,
+) -> None:
+    task = 0
+    while task < len(starts) - 1:
+        start, end = starts[task], task
+        while end < len(starts) - 1 and starts[end + 1] <= min(starts[end] + _RANKED, start + _TILE):
+            end += 1
+        if end == task:
+            end += 1
+            _shell_sort(worker, value, start, starts[end])
+        else:
+            claims = worker[start : starts[end]], value[start : starts[end]]
+            _rank_sort(starts[task : end + 1], claims[0], claims[1], values, ties, places, width)
+        task = end
+
+
 @inline
-def _rank_sort(worker: np.ndarray, value: np.ndarray, table: np.ndarray, width: lanes.Width) -> None:
-    """A claim's place is the number of claims before it."""
+def _rank_sort(
+    starts: np.ndarray,
+    worker: np.ndarray,
+    value: np.ndarray,
+    values: np.ndarray,
+    ties: np.ndarray,
+    places: np.ndarray,
+    width: lanes.Width,
+) -> None:
+    """A claim's place is the number of its task's claims that go before it."""
     for i in range(len(value)):
-        table[_VALUES, i], table[_WORKERS, i] = value[i], worker[i] * _RANKED + i
-    for first in range(0, len(value), len(width)):
-        values = lanes.load(table, _VALUES * _RANKED + first, width)
-        workers, ranks = lanes.load(table, _WORKERS * _RANKED + first, width), lanes.splat(0.0, width)
-        for i in range(len(value)):
-            x, who = table[_VALUES, i], table[_WORKERS, i]
-            ranks += lanes.below(lanes.below(values, x), lanes.below(x, values) + lanes.below(who, workers))
-        lanes.store(table, _RANKS * _RANKED + first, ranks)
+        values[i], ties[i] = value[i], worker[i] * _TILE + i
+    for task in range(len(starts) - 1):
+        start, stop = starts[task] - starts[0], starts[task + 1] - starts[0]
+        for first in range(start, stop, len(width)):
+            x, tie = lanes.load(values, first, width), lanes.load(ties, first, width)
+            place = lanes.splat(start, width)
+            for i in range(np.uint64(start), np.uint64(stop)):
+                after = lanes.below(values[i], x) + lanes.below(ties[i], tie)
+                place += lanes.below(lanes.below(x, values[i]), after)
+            lanes.store(places, first, place)
     for i in range(len(value)):
-        place = np.uint32(np.int32(table[_RANKS, i]))
-        value[place], worker[place] = table[_VALUES, i], np.int64(table[_WORKERS, i]) // _RANKED
+        to = np.uint64(np.int64(places[i]))
+        value[to], worker[to] = values[i], np.int64(ties[i]) // _TILE
 
 
 @inline
@@ -86,42 +122,29 @@ def _merge(
             if tally[who, 1] != count // 2 + 1:
                 continue
             x = x / 2 + tally[who, 2] / 2
-        worker[kept], value[kept] = who, x + 0.0
+        worker[kept], value[kept] = who, x
         kept += 1
-    if not len(weight):
+    if not len(weight) and kept - first < stop - start:
         _shell_sort(worker, value, first, kept)
     return kept
 
 
 @kernel
-def _sort_and_merge(
+def _merge_all(
     starts: np.ndarray,
     worker: np.ndarray,
     value: np.ndarray,
     weight: np.ndarray,
-    table: np.ndarray,
     last_task: np.ndarray,
     tally: np.ndarray,
-    width: lanes.Width,
 ) -> int:
     kept = 0
     for task in range(len(starts) - 1):
         start, stop, repeats = starts[task], starts[task + 1], False
-        if stop - start > _RANKED:
-            _shell_sort(worker, value, start, stop)
-        else:
-            _rank_sort(worker[start:stop], value[start:stop], table, width)
         starts[task] = kept
         for i in range(np.uint64(start), np.uint64(stop)):
             repeats |= last_task[np.uint32(worker[i])] == task + 1
             last_task[np.uint32(worker[i])] = task + 1
-        if repeats:
-            kept = _merge(worker, value, weight, start, stop, kept, tally)
-            continue
-        for i in range(np.uint64(start), np.uint64(stop)):
-            place, kept = np.uint64(kept), kept + 1
-            worker[place], value[place] = worker[i], value[i] + 0.0
-            if len(weight):
-                weight[place] = 1
+        kept = _merge(worker, value, weight, start, stop, kept, tally) if repeats or kept < start else stop
     starts[-1] = kept
     return kept

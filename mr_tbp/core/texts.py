@@ -18,6 +18,7 @@ from mr_tbp.native import inline, kernel, machine
 _INLINE = 12
 _LOW = np.uint64(2**32 - 1)
 _HALF = np.uint64(32)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SPAN_BITS = 30  # An offset has 32 bits, so a large array counts as several buffers.
 _FEW = 4096  # Distinct texts whose table stays in the nearest cache.
 
@@ -139,7 +140,7 @@ def view_words(words: np.ndarray, place: int, length: int, views: np.ndarray, ro
 @inline
 def _key(views: np.ndarray, buffers: np.ndarray, row: int) -> np.uint64:
     length = length_of(views, row)
-    state = np.uint64(length) * np.uint64(0x9E3779B97F4A7C15)
+    state = np.uint64(length) * _GOLDEN
     for start in range(0, length, 8):
         spare = np.uint64(8 * max(0, start + 8 - length))
         state = mix(state ^ word_of(views, buffers, row, start) << spare)
@@ -175,11 +176,14 @@ def _distinct(
 ) -> int:
     """Gives their count, or -1 if `known` has no room."""
     count, mask = 0, np.uint64(len(slots) - 1)
-    # Two loops, so that the second can have many slots on their way from memory.
+    # The slots come first, so that many can be on their way from memory at once.
+    longest = 0
     for row in range(len(codes)):
-        short = length_of(views, row) <= _INLINE
-        state = views[row, 0] ^ mix(views[row, 1]) if short else _key(views, buffers, row)
-        codes[row] = mix(state) & mask
+        longest = max(longest, length_of(views, row))
+        codes[row] = mix(views[row, 0] + views[row, 1] * _GOLDEN) & mask
+    for row in range(len(codes) if longest > _INLINE else 0):
+        if length_of(views, row) > _INLINE:
+            codes[row] = _key(views, buffers, row) & mask
     for row in range(len(codes)):
         machine.prefetch(slots, codes[min(row + 16, len(codes) - 1)])
         slot = np.uint64(codes[row])

@@ -15,7 +15,7 @@ from mr_tbp.io.layout import table_layout
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.values import as_text
 
-BATCH_ROWS = 400_000
+BATCH_ROWS = 250_000
 _SAMPLE_ROWS = 200
 
 # Gives the columns at these places, in batches.

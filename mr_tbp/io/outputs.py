@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.fit import FILE_NAME, Fit
-from mr_tbp.core.results import truth_columns, worker_results
+from mr_tbp.core.results import in_input_order, truth_columns, worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.encode import for_output, write_table
 from mr_tbp.io.folder import DETAILS, RUN, Paths, changing, check_names
@@ -76,9 +76,7 @@ def _write_results(drafts: Path, frames: Iterator[pl.DataFrame], columns: list[s
         # Neither keeps two cores busy alone.
         with ThreadPoolExecutor(1) as beside:
             details_written = beside.submit(part.write_parquet, drafts / DETAILS, **_CHEAP)
-            write_table(
-                part.select(*columns, "row").sort("row", maintain_order=True).drop("row"), target, form
-            )
+            write_table(in_input_order(part.select(*columns, "row")), target, form)
             details_written.result()
         return
 
@@ -115,4 +113,4 @@ def scan_results(folder: Path) -> pl.LazyFrame:
 
 def read_results(folder: Path) -> pl.DataFrame:
     """As `scan_results`, in the input's order and without `row`."""
-    return scan_results(folder).sort("row", maintain_order=True).drop("row").collect()
+    return in_input_order(scan_results(folder).collect())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mr_tbp.core.block import Block
+from mr_tbp.core.block import Block, run_sums
 from mr_tbp.core.contract import Columns
 from mr_tbp.native import kernel
 
@@ -27,12 +27,10 @@ class Candidates:
     @classmethod
     def of(cls, block: Block) -> "Candidates":
         if "candidates" not in block.memo:
-            first = np.ones(block.claims + 1, bool)
-            first[1:-1] = block.value[1:] != block.value[:-1]
-            first[block.starts] = True
-            claim_starts = np.flatnonzero(first)
-            starts = np.cumsum(first)[block.starts] - 1
-            block.memo["candidates"] = cls(starts, claim_starts, block.value[claim_starts[:-1]])
+            starts, claim_starts = np.empty_like(block.starts), np.empty(block.claims + 1, np.int64)
+            count = int(_find(block.starts, block.value, starts, claim_starts))
+            claim_starts = claim_starts[: count + 1].copy()
+            block.memo["candidates"] = cls(starts, claim_starts, block.value.take(claim_starts[:-1]))
         return block.memo["candidates"]
 
     def __len__(self) -> int:
@@ -40,10 +38,10 @@ class Candidates:
 
     def sum_claims(self, per_claim: np.ndarray) -> np.ndarray:
         """Per candidate."""
-        return np.add.reduceat(per_claim, self.claim_starts[:-1])
+        return run_sums(per_claim, self.claim_starts)
 
     def sum_by_task(self, per_candidate: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(per_candidate, self.starts[:-1])
+        return run_sums(per_candidate, self.starts)
 
     def to_claims(self, per_candidate: np.ndarray) -> np.ndarray:
         return np.repeat(per_candidate, np.diff(self.claim_starts), axis=0)
@@ -81,9 +79,21 @@ class Candidates:
         return {"truth": self.value[winner], "confidence": chosen, "tied": tied}
 
 
+@kernel
+def _find(tasks: np.ndarray, value: np.ndarray, starts: np.ndarray, claim_starts: np.ndarray) -> int:
+    count = 0
+    for j in range(len(tasks) - 1):
+        starts[j], claim_starts[count], count = count, tasks[j], count + 1
+        for i in range(np.uint64(tasks[j] + 1), np.uint64(tasks[j + 1])):
+            claim_starts[np.uint64(count)] = i
+            count += value[i] != value[i - np.uint64(1)]
+    starts[-1], claim_starts[count] = count, len(value)
+    return count
+
+
 def best(scores: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The position of each run's highest score, and whether it is tied. Of tied scores the first wins."""
-    winner, equals = np.empty(len(starts) - 1, np.int64), np.zeros(len(starts) - 1, np.int64)
+    winner, equals = np.empty(len(starts) - 1, np.int64), np.empty(len(starts) - 1, np.int32)
     _best(np.ascontiguousarray(scores, np.float64), starts, winner, equals)
     return winner, equals > 1
 
@@ -91,12 +101,12 @@ def best(scores: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray
 @kernel
 def _best(scores: np.ndarray, starts: np.ndarray, winner: np.ndarray, equals: np.ndarray) -> None:
     for j in range(len(winner)):
-        top = -math.inf
-        for c in range(starts[j], starts[j + 1]):
+        start, stop, top = np.uint64(starts[j]), np.uint64(starts[j + 1]), -math.inf
+        for c in range(start, stop):
             top = max(top, scores[c])
-        winner[j] = starts[j]
-        for c in range(starts[j], starts[j + 1]):
-            if scores[c] >= top - TIE * abs(top):
-                if not equals[j]:
-                    winner[j] = c
-                equals[j] += 1
+        # No branch, as nothing tells where the best will be.
+        count = before = 0
+        for c in range(start, stop):
+            count += scores[c] >= top - TIE * abs(top)
+            before += count == 0
+        winner[j], equals[j] = starts[j] + before * (count > 0), count

@@ -8,7 +8,7 @@ import numpy as np
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
 from mr_tbp.models.parts.coins import odds
-from mr_tbp.models.parts.padding import padded
+from mr_tbp.models.parts.padding import aligned, padded
 from mr_tbp.native import inline, kernel, lanes
 
 
@@ -53,7 +53,7 @@ def independent_pass(
         else np.log(parameters.workers["confusion"])
     )
     start = padded(np.zeros(count)) if voting else padded(np.log(shares), -np.inf)
-    counts, classes = np.zeros_like(table), np.zeros_like(start)
+    counts, classes = aligned(table.shape, 0), np.zeros_like(start)
     evidence = _independent_pass(
         *claim_arrays(block, posterior is None),
         table,

@@ -1,14 +1,26 @@
 """Tables laid out for kernels, which read their last axis as one whole vector."""
 
+import math
+
 import numpy as np
 
 from mr_tbp.native import lanes
 
 
+def aligned(shape: tuple[int, ...], fill: float | None = None) -> np.ndarray:
+    """A table that starts on a cache line, so that no vector lies across two."""
+    room = np.empty(math.prod(shape) + 7) if fill != 0 else np.zeros(math.prod(shape) + 7)
+    start = -room.ctypes.data % 64 // 8
+    table = room[start : start + len(room) - 7].reshape(shape)
+    if fill:
+        table[...] = fill
+    return table
+
+
 def padded(table: np.ndarray, fill: float = 0.0) -> np.ndarray:
     """With its last axis filled up to a whole vector."""
     *rows, count = table.shape
-    wide = np.full((*rows, len(lanes.width_for(count))), fill)
+    wide = aligned((*rows, len(lanes.width_for(count))), fill)
     wide[..., :count] = table
     return wide
 
@@ -16,7 +28,7 @@ def padded(table: np.ndarray, fill: float = 0.0) -> np.ndarray:
 def in_lanes(*tables: np.ndarray, padding: tuple[float, ...]) -> np.ndarray:
     """Tables with a last axis of levels, stacked before that axis and padded to whole vectors."""
     *rows, levels = tables[0].shape
-    stacked = np.empty((*rows, len(tables), len(lanes.width_for(levels))))
+    stacked = aligned((*rows, len(tables), len(lanes.width_for(levels))))
     for place, table in enumerate(tables):
         stacked[..., place, :levels] = table
         stacked[..., place, levels:] = padding[place]

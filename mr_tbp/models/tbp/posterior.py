@@ -7,6 +7,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
+from mr_tbp.models.parts.padding import aligned
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.models.tbp.task import (
     BIAS,
@@ -55,7 +56,7 @@ class Posterior:
         self._width = lanes.width_for(levels)
         self.claims = scale.forward(block.value)
         self._block, self._trust = block, workers["trust"]
-        self._state = np.empty((len(self._trust), 4, len(self._width)))
+        self._state = aligned((len(self._trust), 4, len(self._width)))
         _lay_out(workers["bias"], workers["precision"], workers["doubt"], self._state, self._width)
         self._crowd = np.zeros((5, len(self._width)))
         self._crowd[LOG_SHARE], self._crowd[TYPICAL] = -1e300, 1
@@ -88,7 +89,7 @@ class Posterior:
 
     def statistics(self, anchors: np.ndarray, anchor_variance: float) -> tuple[np.ndarray, np.ndarray, float]:
         """The workers' sums, each level's tasks and t², and the log evidence. Gold puts z near `anchors`."""
-        sums, totals = np.zeros_like(self._state), np.zeros((2, len(self._width)))
+        sums, totals = aligned(self._state.shape, 0), np.zeros((2, len(self._width)))
         evidence = self._run(np.arange(len(self._block)), anchors, anchor_variance, sums, totals)
         return sums[:, :, : self._levels], totals[:, : self._levels], evidence
 
@@ -106,7 +107,7 @@ class Posterior:
         most = int(block.sizes.max(initial=0)) + 1
         claims = tasks, block.starts, block.worker, self.claims, anchors, variance
         known = self._state, self._trust, self._crowd, *self._scalars
-        scratch = np.empty(most), np.empty((most if len(sums) else 0, 4, len(self._width)))
+        scratch = np.empty(most), aligned((most if len(sums) else 0, 4, len(self._width)))
         return _tbp_pass(*claims, *known, *scratch, sums, results, self._width)
 
 
@@ -161,7 +162,7 @@ def _tbp_pass(
         # In a large crowd most workers' rows are not in the cache, so ask for the next task's now.
         for i in range(starts[j + 1], starts[min(j + 2, len(starts) - 1)] if len(state) > 4096 else 0):
             machine.prefetch(trust, workers[i])
-            for offset in 0, 2 * size, 4 * size - 1:
+            for offset in range(0, 4 * size, 8):
                 machine.prefetch(state, 4 * size * workers[i] + offset)
                 machine.prefetch(sums, 4 * size * workers[i] + offset)
         start, stop = sane_claims(claims[starts[j] : starts[j + 1]], reach, log_unit)
