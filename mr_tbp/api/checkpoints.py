@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from mr_tbp.core.contract import Parameters
 from mr_tbp.core.files import replacing
 from mr_tbp.core.fit import FILE_NAME, Fit
 from mr_tbp.errors import InputError
@@ -37,6 +38,11 @@ def require_same(earlier: Fit, identity: dict[str, Any], folder: str | None) -> 
                 f"cannot resume: the fit in {folder} comes from other claims, gold or settings "
                 f"(it differs in its {name}). Leave out --resume to start afresh."
             )
+
+
+def pause(parameters: Parameters) -> float:
+    """The least seconds between checkpoints: some twenty times what one takes to write."""
+    return max(0.5, 1e-7 * sum(table.nbytes for table in parameters.workers.values()))
 
 
 def save(folder: str, fit: Fit) -> None:

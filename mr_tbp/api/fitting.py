@@ -217,18 +217,16 @@ def _converge(
     )
 
     def save(progress: loop.Progress) -> float:
-        """Gives the time from which the next one is counted."""
-        began = time.monotonic()
         if folder:
             work = {"work": engine.bookmark()} if isinstance(engine, RunsJobs) else {}
             checkpoints.save(folder, progress.stored_in(replace(fit, notes=fit.notes | work)))
-        # On a cluster every round is saved. Elsewhere saving should be a small part of the run.
-        return time.monotonic() + (0 if isinstance(engine, RunsJobs) else 20 * (time.monotonic() - began))
+        return time.monotonic()
 
-    # Where grouping was a job, it is worth a checkpoint of its own.
-    saved = save(progress) if isinstance(engine, RunsJobs) else time.monotonic()
+    # Every job is worth a checkpoint, even grouping. Elsewhere saving should be a small part of the run.
+    jobs = isinstance(engine, RunsJobs)
+    saved = save(progress) if jobs else time.monotonic()
     for progress in steps:
-        if time.monotonic() - saved >= engine.checkpoint_seconds:
+        if jobs or time.monotonic() - saved >= checkpoints.pause(progress.parameters):
             saved = save(progress)
         _log.info("Round %d: change %.2g", progress.rounds, progress.change, extra={"transient": True})
     if not progress.converged:

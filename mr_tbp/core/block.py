@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import Roster, places_in
+from mr_tbp.core.names import Roster
+from mr_tbp.core.numbering import places_in, renumber, run_sums
 from mr_tbp.core.texts import Texts
-from mr_tbp.native import kernel
 
 
 @dataclass(eq=False)
@@ -92,48 +92,6 @@ class Block:
             self.labels,
             self.unclaimed.clear(),
         )
-
-
-def run_sums(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """As `np.add.reduceat`, which spends far longer on each short run."""
-    if values.ndim > 1 or values.dtype != np.float64:
-        return np.add.reduceat(values, starts[:-1])
-    first, sums = np.zeros(len(values) + 1, np.uint8), np.empty(len(starts))
-    _run_sums(np.ascontiguousarray(values), starts, first, sums)
-    return sums[1:]
-
-
-@kernel
-def _run_sums(values: np.ndarray, starts: np.ndarray, first: np.ndarray, sums: np.ndarray) -> None:
-    # One flat loop, as a loop per run would mispredict at nearly every end.
-    for start in starts:
-        first[np.uint64(start)] = 1
-    run, total = np.uint64(0), 0.0
-    for i in range(len(values)):
-        run += np.uint64(first[i])
-        sums[run] = total = values[i] if first[i] else total + values[i]
-
-
-def renumber(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.unique` with the inverse, and without its sort where the int32 numbers are dense."""
-    if count > 16 * len(numbers):
-        used, place = np.unique(numbers, return_inverse=True)
-        return used.astype(np.int64), place.astype(np.int32)
-    used, place = np.empty(min(count, len(numbers)) + 1, np.int64), np.empty_like(numbers)
-    return used[: int(_renumber(numbers, np.zeros(count, np.int32), used, place))], place
-
-
-@kernel
-def _renumber(numbers: np.ndarray, table: np.ndarray, used: np.ndarray, place: np.ndarray) -> int:
-    for i in range(len(numbers)):
-        table[np.uint32(numbers[i])] = 1
-    count = 0
-    for number in range(len(table)):
-        used[count] = number
-        table[number], count = count, count + table[number]
-    for i in range(len(numbers)):
-        place[i] = table[np.uint32(numbers[i])]
-    return count
 
 
 def sorted_labels(labels: pl.Series) -> tuple[Roster, np.ndarray]:

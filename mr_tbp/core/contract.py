@@ -12,6 +12,8 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.names import Roster
 from mr_tbp.core.survey import Survey
 
+NORMAL_975 = 1.959964  # Standard deviations to either end of a 95% interval.
+
 Tables = dict[str, np.ndarray]
 Columns = dict[str, Any]  # NumPy arrays or Polars series of one length.
 
@@ -21,8 +23,12 @@ class Parameters:
     workers: Tables  # One row per worker.
     shared: Tables
 
-    def take(self, rows: np.ndarray) -> "Parameters":
-        return Parameters({name: table.take(rows, 0) for name, table in self.workers.items()}, self.shared)
+    def take(self, rows: np.ndarray | slice) -> "Parameters":
+        """A slice gives views."""
+        tables = self.workers.items()
+        if isinstance(rows, slice):
+            return Parameters({name: table[rows] for name, table in tables}, self.shared)
+        return Parameters({name: table.take(rows, 0) for name, table in tables}, self.shared)
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ class Model(ABC):
         return max((float(move.max(initial=0)) for move in moves), default=0.0)
 
     def pack(self, parameters: Parameters) -> np.ndarray:
-        """For acceleration: the parameters as one unconstrained vector, in comparable units."""
+        """For acceleration: the parameters as one new, unconstrained vector, in comparable units."""
         raise NotImplementedError
 
     def unpack(self, vector: np.ndarray, latest: Parameters) -> Parameters:

@@ -80,7 +80,7 @@ def _shown(block: Block, tasks: np.ndarray) -> pl.Series:
     values = (
         pl.Series(block.value[claims]) if block.numeric else block.labels.names.gather(block.value[claims])
     )
-    pairs = zip(block.workers.names.gather(block.worker[claims]).to_list(), values.to_list(), strict=True)
+    pairs = zip(block.workers[block.worker[claims]].names.to_list(), values.to_list(), strict=True)
     return pl.Series([json.dumps(list(islice(pairs, count))) for count in kept.ravel()], dtype=pl.String)
 
 

@@ -22,7 +22,6 @@ class Claims(Protocol):
 
 class Engine(ABC):
     jobs = 0  # Passes over the claims so far. On a cluster each is a job.
-    checkpoint_seconds = 0.0  # The least time between checkpoints.
 
     def __enter__(self) -> Self:
         return self

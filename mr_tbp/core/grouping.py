@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.block import Block, renumber, sorted_labels
+from mr_tbp.core.block import Block, sorted_labels
 from mr_tbp.core.names import Roster, distinct
+from mr_tbp.core.numbering import renumber
 from mr_tbp.core.packing import pack, unpack
 from mr_tbp.core.register import Register
 from mr_tbp.core.sorting import sort_and_merge
@@ -47,7 +48,7 @@ def unpack_block(
     starts = starts[:-1] if claimed.all() else np.unique(starts)
     used, worker = renumber(worker, len(crowd))
     claims = sort_and_merge(starts, worker, value, len(used), numeric)
-    return Block(tasks, starts, *claims, crowd[used], labels, unclaimed, len(worker))
+    return Block(tasks, starts, *claims, crowd.part(used), labels, unclaimed, len(worker))
 
 
 @kernel

@@ -16,6 +16,7 @@ Round = Callable[[Parameters], tuple[Tables, Totals]]
 
 _DEPTH = 2  # Earlier rounds that an extrapolation draws on.
 _SAMPLE_ROUNDS = 60
+_CHUNK = 2**15  # Of a vector at a time, as fresh memory costs more than the sums.
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def _extrapolate(model: Model, progress: Progress, after: Parameters) -> Progres
 
     Unlike SQUAREM it needs no extra pass, and on a cluster every pass is a job.
     """
-    target = model.pack(after)
-    residual = target - model.pack(progress.parameters)
+    target, residual = model.pack(after), model.pack(progress.parameters)
+    np.subtract(target, residual, out=residual)
     size = _dot(residual, residual)
     if len(progress.targets) > 1 and not size < 4 * _dot(progress.residuals[-1], progress.residuals[-1]):
         # The safeguard: the last leap made things worse, so take the plain step that it replaced.
@@ -89,11 +90,12 @@ def _extrapolate(model: Model, progress: Progress, after: Parameters) -> Progres
         ridge = np.diag(1e-2 * (gram.diagonal() + size) + 1e-300)
         blend = np.linalg.solve(gram + ridge, steps @ products[-1]) @ steps
         leap = np.zeros_like(target)
-        for share, earlier in zip(blend[:-1], targets, strict=False):
-            leap += share * (target - earlier)
+        for part in (slice(start, start + _CHUNK) for start in range(0, len(leap), _CHUNK)):
+            for share, earlier in zip(blend[:-1], targets, strict=False):
+                leap[part] += share * (target[part] - earlier[part])
         if _dot(leap, residual) < -size / 2:
             # It would turn back, to a saddle that EM is leaving. Press on instead.
-            leap = 0.7 * residual
+            np.multiply(residual, 0.7, out=leap)
         after = model.unpack(np.add(leap, target, out=leap), after)
     return replace(progress, parameters=after, targets=targets[-_DEPTH:], residuals=residuals[-_DEPTH:])
 

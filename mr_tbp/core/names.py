@@ -8,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.numbering import places_in, renumber
 from mr_tbp.core.texts import Texts
 from mr_tbp.errors import InputError
 
@@ -32,13 +33,6 @@ def distinct(names: Texts) -> tuple["Roster", np.ndarray]:
     if (in_order[1:] == in_order[:-1]).any():
         order = np.lexsort((names.series().rank().to_numpy(), keys))
     return Roster(names[order].series(), in_order), places_in(order).take(codes)
-
-
-def places_in(order: np.ndarray) -> np.ndarray:
-    """The inverse of a permutation."""
-    places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return places
 
 
 def refuse_twins(one: str, other: str) -> NoReturn:
@@ -69,6 +63,11 @@ class Roster:
     @classmethod
     def union(cls, rosters: Sequence["Roster"]) -> tuple["Roster", np.ndarray]:
         """As `collect`, over the rosters laid end to end."""
+        whole = next((roster.whole for roster in rosters if isinstance(roster, Part)), None)
+        if whole and all(whole.holds(roster) for roster in rosters):
+            rows = np.concatenate([whole.find(roster) for roster in rosters], dtype=np.int32)
+            used, codes = renumber(rows, len(whole))
+            return whole.part(used), codes
         return cls.collect(Texts.of(pl.concat([roster.names for roster in rosters])))
 
     def __len__(self) -> int:
@@ -77,6 +76,13 @@ class Roster:
     def __getitem__(self, rows: np.ndarray) -> "Roster":
         return Roster(self.names.gather(rows), self.keys[rows])
 
+    def part(self, rows: np.ndarray) -> "Roster":
+        """Of one in order of key, the names at these rising rows, without a copy."""
+        return self if len(rows) == len(self) else Part(self, rows)
+
+    def holds(self, other: "Roster") -> bool:
+        return other is self or (isinstance(other, Part) and other.whole is self)
+
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(self.keys)
@@ -84,8 +90,31 @@ class Roster:
 
     def find(self, other: "Roster") -> np.ndarray:
         """The row here of each of `other`'s names, or -1."""
+        if self.holds(other):
+            return other.rows if isinstance(other, Part) and other is not self else np.arange(len(self))
         if not len(self):
             return np.full(len(other), -1)
         keys, order = self._sorted
         place = np.searchsorted(keys, other.keys).clip(max=len(keys) - 1)
         return np.where(keys[place] == other.keys, order[place], -1)
+
+
+class Part(Roster):
+    """The blocks of a large crowd share its one list of names, and know their rows in it."""
+
+    def __init__(self, whole: Roster, rows: np.ndarray) -> None:
+        self.whole, self.rows = whole, rows
+
+    @property
+    def names(self) -> pl.Series:
+        return self.whole.names.gather(self.rows)
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self.whole.keys.take(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: np.ndarray) -> Roster:
+        return self.whole[self.rows[rows]]

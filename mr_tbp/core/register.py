@@ -5,7 +5,8 @@ import threading
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import Roster, places_in, refuse_twins
+from mr_tbp.core.names import Roster, refuse_twins
+from mr_tbp.core.numbering import grown, places_in
 from mr_tbp.core.texts import Texts, distinct_rows
 from mr_tbp.native import kernel, machine
 
@@ -51,15 +52,6 @@ class Register:
                     joined = Texts.of(joined).series()
                 self.roster = Roster(joined, self._keys[: count + added])
         return numbers[: len(keys)]
-
-
-def grown(table: np.ndarray, rows: int) -> np.ndarray:
-    """The table, or a copy padded with zeros, with room for this many rows."""
-    if rows <= len(table):
-        return table
-    larger = np.zeros((max(rows, 2 * len(table)), *table.shape[1:]), table.dtype)
-    larger[: len(table)] = table
-    return larger
 
 
 @kernel

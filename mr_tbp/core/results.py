@@ -63,7 +63,7 @@ def in_input_order(results: pl.DataFrame) -> pl.DataFrame:
     return results.drop("row").rechunk()[order]
 
 
-def worker_results(fit: Fit) -> pl.DataFrame:
+def worker_results(fit: Fit, by_name: bool = True) -> pl.DataFrame:
     columns = {"worker": fit.workers.names, "claims": np.rint(fit.worker_claims).astype(np.int64)}
-    described = fit.model.describe_workers(fit.parameters, fit.labels)
-    return pl.DataFrame(columns | described, nan_to_null=True).sort("worker")
+    frame = pl.DataFrame(columns | fit.model.describe_workers(fit.parameters, fit.labels), nan_to_null=True)
+    return frame.sort("worker") if by_name else frame

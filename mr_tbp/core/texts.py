@@ -38,7 +38,9 @@ class Texts:
         (array,) = nanoarrow.c_array_stream(whole)
         _, views, *buffers, _ = array.buffers
         memory = (ctypes.c_uint64 * (2 * len(array))).from_address(views + 16 * array.offset)
-        return cls(np.frombuffer(memory, np.uint64).reshape(-1, 2), np.array(buffers, np.uint64), array)
+        return cls(
+            np.frombuffer(memoryview(memory), np.uint64).reshape(-1, 2), np.array(buffers, np.uint64), array
+        )
 
     @classmethod
     def within(cls, words: np.ndarray, views: np.ndarray) -> "Texts":

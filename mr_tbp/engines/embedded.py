@@ -74,7 +74,7 @@ class Embedded(Engine):
         def build(run: range) -> tuple[Shelved[Block], Survey]:
             words = np.concatenate([batch(run) for batch in batches])
             block = unpack_block(words, kind == "numeric", workers, places, facts)
-            return self._shelf.put_block(block), Survey.of(block)
+            return self._shelf.put_block(block, workers), Survey.of(block)
 
         try:
             for rows, batch in self._map(split, numbered()):
@@ -87,10 +87,7 @@ class Embedded(Engine):
                 surveys = gathered(surveys, survey)
         finally:
             rows_shelf.close()
-        survey = Survey.merge(surveys)
-        # Saving takes about two seconds for a million workers, and should be a small part of the run.
-        self.checkpoint_seconds = max(0.5, 3e-5 * len(survey.workers))
-        return survey
+        return Survey.merge(surveys)
 
     def _runs(self, sizes: np.ndarray) -> Iterator[range]:
         """Neighbouring buckets that make one block each."""
@@ -112,11 +109,9 @@ class Embedded(Engine):
             block = shelved()
             return fit.e_step(block), block.worker_rows
 
-        def reducer(start: int) -> Tables:
-            stop = min(start + _REDUCE_ROWS, len(fit.workers))
-            return fit.m_step(
-                np.arange(start, stop), {name: table[start:stop] for name, table in sums.items()}
-            )
+        def reducer(rows: slice) -> tuple[Tables, Tables]:
+            given = {name: table[rows] for name, table in sums.items()}
+            return given, fit.m_step(rows, given)
 
         sums: Tables = {}
         totals: Totals = {}
@@ -128,17 +123,15 @@ class Embedded(Engine):
                 flat = np.ascontiguousarray(table, np.float64).reshape(len(rows), -1)
                 _add_rows(sums[name].reshape(len(fit.workers), -1), rows, flat)
         workers: Tables = {}
-        starts = range(0, len(fit.workers), _REDUCE_ROWS)
-        for start, part in zip(starts, self._map(reducer, starts), strict=True):
+        chunks = [slice(start, start + _REDUCE_ROWS) for start in range(0, len(fit.workers), _REDUCE_ROWS)]
+        for chunk, (given, part) in zip(chunks, self._map(reducer, chunks), strict=True):
             for name, table in part.items():
+                if table is given.get(name):  # The model keeps these sums as they are.
+                    workers[name] = sums[name]
+                    continue
                 if name not in workers:
-                    # A model may keep its sums as they are, and then they need no copy.
-                    kept = name in sums and table.base is sums[name]
-                    workers[name] = (
-                        sums[name] if kept else np.empty((len(fit.workers), *table.shape[1:]), table.dtype)
-                    )
-                if table.base is not workers[name]:
-                    workers[name][start : start + len(table)] = table
+                    workers[name] = np.empty((len(fit.workers), *table.shape[1:]), table.dtype)
+                workers[name][chunk] = table
         return workers, totals
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:

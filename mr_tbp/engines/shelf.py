@@ -5,11 +5,13 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO, TypeVar
 
 import numpy as np
 
 from mr_tbp.core.block import Block
+from mr_tbp.core.names import Roster
 from mr_tbp.core.records import from_bytes, to_bytes
 from mr_tbp.errors import RunError
 
@@ -36,14 +38,21 @@ class Shelf:
         places = self._spill(words.data) + 8 * starts
         return lambda run: np.frombuffer(self._fetch(places[run.start], places[run.stop]), np.uint64)
 
-    def put_block(self, block: Block) -> Shelved[Block]:
-        arrays = block.starts, block.worker, block.value, block.weight
-        names = 32 * (len(block) + len(block.workers) + len(block.labels)) + block.tasks.estimated_size()
+    def put_block(self, block: Block, crowd: Roster) -> Shelved[Block]:
+        """Its workers are a part of `crowd`, which stays in memory."""
+        rows = crowd.find(block.workers)
+        arrays = block.starts, block.worker, block.value, block.weight, rows
+        names = 32 * (len(block) + len(block.labels)) + block.tasks.estimated_size()
         if self._fits(sum(array.nbytes for array in arrays) + int(names)):
             return lambda: block
-        data = to_bytes(block)
+        data = to_bytes([replace(block, workers=Roster.of([])), rows])
         start, size = self._spill(memoryview(data)), len(data)
-        return lambda: from_bytes(self._fetch(start, start + size))
+
+        def fetch() -> Block:
+            stored, rows = from_bytes(self._fetch(start, start + size))
+            return replace(stored, workers=crowd.part(rows))
+
+        return fetch
 
     def _fits(self, size: int) -> bool:
         with self._lock:

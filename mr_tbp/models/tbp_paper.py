@@ -19,11 +19,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.contract import NORMAL_975, Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.names import Roster
 from mr_tbp.core.survey import Survey
 from mr_tbp.models.parts import paper_online
-from mr_tbp.models.parts.intervals import NORMAL_975
 from mr_tbp.models.parts.levels import check_levels
 from mr_tbp.models.parts.padding import in_lanes
 from mr_tbp.models.parts.paper_equations import SUMS, maximise, paper_pass

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp import catalog
+from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.report.agreement import agreement
 from mr_tbp.report.evaluation import Scores, against_gold
 from mr_tbp.report.folder import Folder, Part
@@ -76,7 +77,7 @@ def answers(profile: Profile) -> Finding:
     counts, notes = profile.counts, []
     headline = count(counts["answers"], "answer")
     if len(profile.unsure):
-        reach = 1.96 * pl.col("sd")
+        reach = NORMAL_975 * pl.col("sd")
         reach, show = (
             (reach / pl.col("truth").abs(), percent) if profile.folder.log_scale else (reach, number)
         )

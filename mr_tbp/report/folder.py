@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from mr_tbp import catalog
 from mr_tbp.core.details import PROPERTY
 from mr_tbp.core.fit import FILE_NAME, Fit
+from mr_tbp.core.results import worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.folder import DETAILS, stored_run
 from mr_tbp.io.outputs import scan_results
@@ -52,11 +52,7 @@ class Folder:
     @cached_property
     def workers(self) -> pl.DataFrame:
         """The columns of `workers.csv`, unsorted."""
-        fit = self.fit
-        columns = {"worker": fit.workers.names, "claims": np.rint(fit.worker_claims).astype(np.int64)}
-        return pl.DataFrame(
-            columns | fit.model.describe_workers(fit.parameters, fit.labels), nan_to_null=True
-        )
+        return worker_results(self.fit, by_name=False)
 
     @cached_property
     def copiers(self) -> pl.DataFrame:

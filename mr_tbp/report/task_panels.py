@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.core.details import SHOWN_CLAIMS, least_certain
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis
@@ -25,7 +26,7 @@ def answer_panels(profile: Profile) -> list[Markup | None]:
     if profile.numeric:
         truths = profile.sample("truth")["truth"].drop_nulls().to_numpy()
         first = charts.histogram(truths, Axis.around("answer", truths, True)) if len(truths) else None
-        sure = 1.96 * profile.unsure["sd"].to_numpy()
+        sure = NORMAL_975 * profile.unsure["sd"].to_numpy()
         second = (
             charts.histogram(sure, Axis.around("± of the 95% interval", sure, True)) if len(sure) else None
         )

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core import archive
-from mr_tbp.core.block import Block, renumber
+from mr_tbp.core.block import Block
 from mr_tbp.core.names import Roster
+from mr_tbp.core.numbering import renumber
 from mr_tbp.core.sorting import sort_and_merge
 
 

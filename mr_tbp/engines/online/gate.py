@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.register import grown
+from mr_tbp.core.numbering import grown
 from mr_tbp.core.texts import compact
 from mr_tbp.engines.online.closed import Closings, starts_of
 from mr_tbp.native import inline, kernel, machine

@@ -11,8 +11,8 @@ from mr_tbp.core.block import Block, sorted_labels
 from mr_tbp.core.contract import Model, Parameters, Statistics, Totals
 from mr_tbp.core.fit import Fit, bind
 from mr_tbp.core.names import Roster
+from mr_tbp.core.numbering import grown
 from mr_tbp.core.online import Classed, Recursive, Watchful
-from mr_tbp.core.register import grown
 from mr_tbp.core.survey import MAX_LABELS
 from mr_tbp.engines.online.closed import Closings, Names, voices
 from mr_tbp.engines.online.tables import Sums, decay, put, spread, take

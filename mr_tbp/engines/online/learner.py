@@ -13,10 +13,10 @@ from threading import Thread
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.block import renumber
 from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.names import Roster, keys_of
+from mr_tbp.core.numbering import renumber
 from mr_tbp.core.online import Recursive
 from mr_tbp.core.register import Register
 from mr_tbp.core.results import task_results

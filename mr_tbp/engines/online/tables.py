@@ -7,7 +7,7 @@ import numpy as np
 
 from mr_tbp.core import archive
 from mr_tbp.core.contract import Tables
-from mr_tbp.core.register import grown
+from mr_tbp.core.numbering import grown
 
 # Without a half-life a worker's l-th claim weighs l^FADE, as the early ones met worse parameters.
 FADE = 1.0

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mr_tbp.core.block import Block, run_sums
+from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns
+from mr_tbp.core.numbering import run_sums
 from mr_tbp.native import kernel
 
 # Scores this close, as a share of the best, are a tie. Rounding noise is far smaller.
@@ -35,6 +37,11 @@ class Candidates:
 
     def __len__(self) -> int:
         return len(self.value)
+
+    @cached_property
+    def by_claim(self) -> np.ndarray:
+        """Each claim's candidate."""
+        return self.to_claims(np.arange(len(self), dtype=np.int32))
 
     def sum_claims(self, per_claim: np.ndarray) -> np.ndarray:
         """Per candidate."""

@@ -5,8 +5,6 @@ import numpy as np
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns
 
-NORMAL_975 = 1.959964
-
 
 def with_interval(block: Block, truth: np.ndarray, variance_ratio: float) -> Columns:
     """For an estimate with this many times the variance of the mean. One claim gives no interval."""

@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.contract import Columns, Tables
+from mr_tbp.core.contract import NORMAL_975, Columns, Tables
 from mr_tbp.core.names import Roster
-from mr_tbp.models.parts.intervals import NORMAL_975
 
 _LEAST_CLAIMS = 10  # Nobody is flagged on fewer.
 _LEAST_SKILL = 0.3  # Of the way from guessing to always right.

@@ -10,19 +10,22 @@ WHOLE = np.empty(0)  # As `weight`: every claim counts in full.
 
 
 def to_candidates(block: Block, per_worker: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
-    return _gathered(Candidates.of(block).claim_starts, block, per_worker, weight)
+    candidates = Candidates.of(block)
+    return _sums(block, per_worker, block.worker, candidates.by_claim, len(candidates), weight)
 
 
 def to_tasks(block: Block, per_worker: np.ndarray) -> np.ndarray:
-    return _gathered(block.starts, block, per_worker, None)
+    return _sums(block, per_worker, block.worker, block.task, len(block))
 
 
 def from_candidates(block: Block, per_candidate: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
-    return _scattered(Candidates.of(block).claim_starts, block, per_candidate, weight)
+    return _sums(
+        block, per_candidate, Candidates.of(block).by_claim, block.worker, len(block.workers), weight
+    )
 
 
 def from_tasks(block: Block, per_task: np.ndarray) -> np.ndarray:
-    return _scattered(block.starts, block, per_task, None)
+    return _sums(block, per_task, block.task, block.worker, len(block.workers))
 
 
 def winners(block: Block, votes: np.ndarray) -> np.ndarray:
@@ -32,33 +35,23 @@ def winners(block: Block, votes: np.ndarray) -> np.ndarray:
     return candidates.shares(1.0 * (votes >= top * (1 - TIE)))
 
 
-def _gathered(starts: np.ndarray, block: Block, values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-    sums = np.empty(len(starts) - 1)
-    _gather(starts, block.worker, block.weight if weight is None else weight, values, sums)
-    return sums
-
-
-def _scattered(starts: np.ndarray, block: Block, values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-    sums = np.zeros(len(block.workers))
-    _scatter(starts, block.worker, block.weight if weight is None else weight, values, sums)
+def _sums(
+    block: Block,
+    values: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    count: int,
+    weight: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each claim carries the value at its `source` to the sum at its `target`."""
+    sums = np.zeros(count)
+    _carry(values, source, target, block.weight if weight is None else weight, sums)
     return sums
 
 
 @kernel
-def _gather(
-    starts: np.ndarray, worker: np.ndarray, weight: np.ndarray, values: np.ndarray, sums: np.ndarray
+def _carry(
+    values: np.ndarray, source: np.ndarray, target: np.ndarray, weight: np.ndarray, sums: np.ndarray
 ) -> None:
-    for run in range(len(sums)):
-        total = 0.0
-        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
-            total += values[np.uint32(worker[i])] * (weight[i] if len(weight) else 1.0)
-        sums[run] = total
-
-
-@kernel
-def _scatter(
-    starts: np.ndarray, worker: np.ndarray, weight: np.ndarray, values: np.ndarray, sums: np.ndarray
-) -> None:
-    for run in range(len(values)):
-        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
-            sums[np.uint32(worker[i])] += values[run] * (weight[i] if len(weight) else 1.0)
+    for i in range(len(source)):
+        sums[np.uint32(target[i])] += values[np.uint32(source[i])] * (weight[i] if len(weight) else 1.0)

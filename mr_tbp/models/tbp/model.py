@@ -174,15 +174,19 @@ class TBP(Model):
 
     def pack(self, parameters: Parameters) -> np.ndarray:
         workers, shared = parameters.workers, parameters.shared
-        logged = (
-            np.log(np.concatenate([*(shared[name] for name in _LOGGED), workers["precision"].ravel()])) / 2
-        )
-        return np.concatenate([logged, workers["bias"].ravel()])
+        tables = *(shared[name] for name in _LOGGED), workers["precision"], workers["bias"]
+        vector = np.concatenate(tables, axis=None)
+        logged = vector[: -workers["bias"].size]
+        np.log(logged, out=logged)
+        logged /= 2
+        return vector
 
     def unpack(self, vector: np.ndarray, latest: Parameters) -> Parameters:
         logged, bias = np.split(vector, [-latest.workers["bias"].size])
         cuts = np.cumsum([len(latest.shared[name]) for name in _LOGGED])
-        *tables, precision = np.split(np.exp(2 * np.clip(logged, -30, 30)), cuts)
+        logged = np.clip(logged, -30, 30)
+        logged *= 2
+        *tables, precision = np.split(np.exp(logged, out=logged), cuts)
         shared = dict(zip(_LOGGED, tables, strict=True))
         shared["share"] /= shared["share"].sum()
         shape = latest.workers["bias"].shape

@@ -3,13 +3,11 @@
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.contract import Columns, Parameters
+from mr_tbp.core.contract import NORMAL_975, Columns, Parameters
 from mr_tbp.models.tbp import crowd, spam
 from mr_tbp.models.tbp.gold import Calibration
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.models.tbp.task import COUNT, WEIGHT
-
-_NORMAL_975 = 1.96
 
 
 def describe_workers(parameters: Parameters, tails: float) -> Columns:
@@ -38,11 +36,11 @@ def describe_workers(parameters: Parameters, tails: float) -> Columns:
     doubt = in_step * overall(np.sqrt(workers["doubt"])) ** 2 + (1 - in_step) * overall(
         workers["doubt"], share**2
     )
-    reach = _NORMAL_975 * np.sqrt(doubt + shared["drift"] @ share**2)
+    reach = NORMAL_975 * np.sqrt(doubt + shared["drift"] @ share**2)
     mean_bias, variance = overall(bias), overall(noise**2)
     claims = count * tails / (tails + 3) + crowd.prior_claims(shared).min()
     log_doubt = overall(noise**4 / claims, share**2) / variance**2 / 2
-    factor = np.exp(_NORMAL_975 * np.sqrt(log_doubt))
+    factor = np.exp(NORMAL_975 * np.sqrt(log_doubt))
     mean_noise = size(np.sqrt(variance))
 
     rows, constant, reasons = spam.flags(workers["agreement"], shared, scale.reach)
