@@ -23,8 +23,8 @@ import polars as pl
 import mr_tbp
 from benchmarks.measure import command_cost, show
 from mr_tbp import catalog
+from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.engines.online.learner import Learner
-from mr_tbp.models.parts.intervals import NORMAL_975
 from mr_tbp.models.parts.paper_equations import A, B
 from mr_tbp.models.parts.paper_online import IDLE_STEPS, TAU
 from mr_tbp.simulation import simulate, write_simulation

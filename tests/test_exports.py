@@ -96,6 +96,27 @@ def test_toloka_keys_tasks_by_their_inputs_and_has_gold(toloka):
     assert source_of(toloka, ignore_gold=True).gold(None, "categorical") is None
 
 
+@pytest.mark.parametrize("lines", [False, True])
+def test_an_export_that_pandas_saved_as_json_is_read(toloka, lines, tmp_path):
+    pd.read_csv(toloka, sep="\t").to_json(tmp_path / "a.json", orient="records", lines=lines)
+    assert claims_of(tmp_path / "a.json") == claims_of(toloka)
+
+
+def test_rows_with_the_same_answers_keep_their_own_ids_lines_and_counts(tmp_path):
+    kinds = [
+        ["Approved", '[{"x": 15}]'],
+        ["Rejected", '[{"x": 15}]'],
+        ["Approved", "[{"],
+        ["Approved", '[{"x": 16}]'],
+    ]
+    rows = [[f"H{n}", f"W{n % 3}", *kinds[n % 4]] for n in range(400)]
+    source = source_of(mturk(tmp_path / "batch.csv", ["Answer.taskAnswers"], *rows), skip_bad_rows=True)
+    labels = {0: 15, 1: None, 3: 16}
+    assert claims_of(source) == [(f"H{n}", f"W{n % 3}", labels[n % 4]) for n in range(400) if n % 4 != 2]
+    assert source.tally.left_out == {"rejected assignment": 100, "bad row": 100}
+    assert source.tables()["rejected"]["line"].to_list() == list(range(4, 402, 4))
+
+
 def test_inline_gold_reaches_the_truths(toloka, tmp_path):
     mr_tbp_command("fit", toloka, "-o", tmp_path / "out", "--model", "majority")
     assert pd.read_csv(tmp_path / "out" / "truths.csv")["truth"].to_list() == ["no", "yes", "no"]

@@ -1,6 +1,8 @@
 """Folders, globs, tables, Parquet, workbooks and wide sheets, and the limits."""
 
 import gzip
+import json
+import random
 import subprocess
 import sys
 import zipfile
@@ -221,3 +223,56 @@ def test_a_forms_responses_are_not_taken_for_tasks(tmp_path):
     assert "--wide --worker COLUMN" in refusal(form)
     claims = [("Q1", "Ann", 15), ("Q2", "Ann", 300), ("Q1", "Bo", 17), ("Q2", "Bo", 310)]
     assert claims_of(form, wide=True, worker="Name") == claims
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress((HEADER + "t,w,15\n" * 200_000).encode())[:-30], "is damaged or cut off"),
+        ((HEADER + "t,w,15\n" * 200_000).encode("utf-16") + b"\0\xd8,\0", "is not in the encoding"),
+        (
+            b"[" + b'{"task": 1, "worker": 1, "label": 15},\n' * 20_000 + b'{"task": "\xe9"}]',
+            "line 20001: the text is not UTF-8",
+        ),
+    ],
+    ids=["gzip", "UTF-16", "JSON"],
+)
+def test_damage_far_into_a_file_is_named(content, message, tmp_path):
+    assert message in refusal(saved(tmp_path / "claims", content))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("chunk", [13, 4000, 2**20])
+def test_a_json_array_gives_what_the_json_module_reads(indent, chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK_BYTES", chunk)
+    monkeypatch.setattr(files, "HEAD_BYTES", chunk)
+    pick = random.Random(chunk).choice
+    records = [
+        {"task": "t" + "".join(pick('[]{},"\\é\n') for _ in range(4)) + ".", "worker": n % 7, "label": n / 4}
+        | pick([{}, {}, {"more": [{"a": "}"}, []]}])
+        for n in range(300)
+    ]
+    odd = [7, "a,]", None, [records[0]], 8]
+    text = json.dumps([*records[:250], *odd[:4], *records[250:], odd[4]], indent=indent, ensure_ascii=False)
+    source = source_of(saved(tmp_path / "a.json", text), skip_bad_rows=True)
+    assert claims_of(source) == [(r["task"], str(r["worker"]), r["label"]) for r in records]
+    rejected = source.tables()["rejected"]["line"]
+    assert len(rejected) == len(odd)
+    if indent:
+        assert [text.split("\n")[line - 1] for line in rejected] == [" 7,", ' "a,]",', " null,", " [", " 8"]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ['{"task": "t, "worker": 1, "label": 15}', '{"task": 1 "worker": 1}', '{"task": [1}', "}", "oops"],
+)
+def test_broken_json_in_an_array_is_found_by_its_line(broken, tmp_path):
+    good = ['{"task": 1, "worker": 1, "label": 15}'] * 400
+    path = saved(tmp_path / "a.json", "[\n" + ",\n".join([*good, broken, *good]) + "\n]")
+    assert "line 402: this is not valid JSON" in refusal(path, skip_bad_rows=True)
+
+
+def test_a_wide_table_in_json_on_one_line(tmp_path):
+    rows = [{"task": name, "ann": 11 + n, "bob": 21 + n} for n, name in enumerate("abc")]
+    expected = [(row["task"], worker, row[worker]) for row in rows for worker in ("ann", "bob")]
+    assert claims_of(saved(tmp_path / "a.json", json.dumps(rows))) == expected

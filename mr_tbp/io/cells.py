@@ -12,6 +12,7 @@ from mr_tbp.io.options import MAX_LINE_BYTES
 from mr_tbp.io.values import NO_NUMBER
 
 LINE = "\0line"  # No header has this name.
+NOT_UTF8 = "the text is not UTF-8; name its encoding, as in --encoding cp1252"
 TOO_LONG = f"the row is longer than {MAX_LINE_BYTES >> 20} MB, which is the limit"
 
 

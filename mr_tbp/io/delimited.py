@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from mr_tbp.io.cells import LINE, Cells, Rejected, column_names, count_lines, numbered
+from mr_tbp.io.cells import LINE, NOT_UTF8, Cells, Rejected, column_names, count_lines, numbered
 from mr_tbp.io.layout import BOM, Layout, allow_long_fields
 from mr_tbp.io.options import MAX_LINE_BYTES
 
@@ -107,7 +107,7 @@ def careful_csv(data: bytes, layout: Layout, final: bool) -> Cells:
         else:
             row += [""] * (wanted - len(row))
             if not plain and re.search("[\udc80-\udcff]", "".join(row[place] for place in used)):
-                reason = "the text is not UTF-8; name its encoding, as in --encoding cp1252"
+                reason = NOT_UTF8
         if reason or row is None:
             text = "" if layout.private else b"\n".join(raw[start:end]).decode(errors="replace").strip()
             rejected.append(Rejected(start + 1, str(reason), text))

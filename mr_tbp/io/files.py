@@ -26,9 +26,21 @@ _WHOLE_JSON = re.compile(rb"\s*(\[\s*([\[\]{]|\Z)|\{([^\n]*[\[{,])?[ \t\r]*\n)")
 @contextmanager
 def open_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Iterator[Table]:
     """The content tells the format. Text is read straight through, so a pipe will do."""
+
+    def guarded(chunks: Iterator[Cells]) -> Iterator[Cells]:
+        with _naming_faults(path):
+            yield from chunks
+
+    with ExitStack() as stack:
+        with _naming_faults(path):
+            table = _table(stack.enter_context(path.open("rb")), stack, path, options, roles)
+        yield replace(table, chunks=guarded(table.chunks))
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            yield _table(stack.enter_context(path.open("rb")), stack, path, options, roles)
+        yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is damaged or cut off: {error}") from None
     except UnicodeError as error:

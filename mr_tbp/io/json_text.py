@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mr_tbp.io.cells import NOT_UTF8
 from mr_tbp.io.options import MAX_NESTING
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -32,7 +33,7 @@ def loads(data: bytes | str) -> Any:
             f"this is not valid JSON ({error.msg.removesuffix(' at')}, column {error.colno})"
         ) from None
     except UnicodeDecodeError:
-        raise ValueError("the text is not UTF-8; name its encoding, as in --encoding cp1252") from None
+        raise ValueError(NOT_UTF8) from None
 
 
 def scalar_text(value: Any) -> str | None:

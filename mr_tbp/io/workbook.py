@@ -3,9 +3,9 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import fastexcel
 import polars as pl
@@ -18,14 +18,15 @@ from mr_tbp.io.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
 from mr_tbp.io.values import as_text
 
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Za-z]+)([0-9]{1,12})["'][^<>/]*>""")
+# Beyond column T or row 999,999. A sheet with no such cell is within the limit.
+_FAR_CELL = re.compile(rb"""r=(?<=\sr=)["'](?:[U-Zu-z]|[A-Za-z](?:[A-Za-z]|[0-9]{7}))""")
 
 
 def workbook_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
     try:
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
-        sheet, layout = _choose(book, path, options, roles)
-        frame = _cells(book, sheet, None)
+        sheet, (layout, frame) = _choose(book, path, options, roles)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, fastexcel.FastExcelError) as error:
         raise InputError(f"{path} is damaged or cut off: {str(error).splitlines()[0]}") from None
     frame.columns = column_names(layout, frame.width)
@@ -42,30 +43,36 @@ def _check_size(path: Path) -> None:
             limit = f"{MAX_WORKBOOK_BYTES >> 20} MB, which is the limit"
             raise InputError(f"{path} unpacks to more than {limit}; save the sheet as CSV")
         for member in archive.infolist():
-            with archive.open(member) as content:  # Reading to the end shows a false size too.
-                if _area(content) > MAX_SHEET_CELLS and "worksheets/" in member.filename:
-                    limit = f"{MAX_SHEET_CELLS:,} cells, which is the limit"
-                    raise InputError(
-                        f"{path} has a sheet that spans more than {limit}; delete stray far cells"
-                    )
+            # Reading to the end shows a false size too.
+            far = sum(bool(_FAR_CELL.search(block)) for block in _blocks(archive, member))
+            if far and "worksheets/" in member.filename and _area(_blocks(archive, member)) > MAX_SHEET_CELLS:
+                limit = f"{MAX_SHEET_CELLS:,} cells, which is the limit"
+                raise InputError(f"{path} has a sheet that spans more than {limit}; delete stray far cells")
 
 
-def _area(content: IO[bytes]) -> int:
-    rows = columns = 0
+def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """They overlap, so that no cell's name is cut in two."""
     before = b""
-    while block := content.read(2**22):
-        if cells := _FILLED_CELL.findall(before + block):
+    with archive.open(member) as content:
+        while block := content.read(2**22):
+            yield before + block
+            before = block[-256:]
+
+
+def _area(blocks: Iterator[bytes]) -> int:
+    rows = columns = 0
+    for block in blocks:
+        if cells := _FILLED_CELL.findall(block):
             letters, numbers = zip(*cells, strict=True)
             rows = max(rows, *map(int, set(numbers)))
             for column in set(letters):
                 columns = max(columns, sum((letter & 31) * 26**i for i, letter in enumerate(column[:-9:-1])))
-        before = block[-256:]
     return rows * columns
 
 
-def _cells(book: Any, sheet: str, rows: int | None) -> pl.DataFrame:
+def _cells(book: Any, sheet: str) -> pl.DataFrame:
     def load(dtype: str) -> pl.DataFrame:
-        return book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype).to_polars()
+        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
     # As text, numbers come with nine decimals at most.
     columns = []
@@ -75,21 +82,24 @@ def _cells(book: Any, sheet: str, rows: int | None) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _choose(book: Any, path: Path, options: ReadOptions, roles: Sequence[str]) -> tuple[str, Layout]:
+def _choose(
+    book: Any, path: Path, options: ReadOptions, roles: Sequence[str]
+) -> tuple[str, tuple[Layout, pl.DataFrame]]:
     sheets = [sheet for sheet in book.sheet_names if options.sheet in (None, sheet)]
     if not sheets:
         raise InputError(f"{path} has no sheet {options.sheet!r}; its sheets are {listed(book.sheet_names)}")
     layouts, errors = {}, []
     for sheet in sheets:
-        rows = [[(cell or "").strip() for cell in row] for row in _cells(book, sheet, SAMPLE_ROWS).rows()]
+        frame = _cells(book, sheet)  # The first rows alone would take as long.
+        rows = [[(cell or "").strip() for cell in row] for row in frame.head(SAMPLE_ROWS).rows()]
         try:
             if any(map(any, rows)):
-                layouts[sheet] = table_layout(rows, options, f"{path}, sheet {sheet}", roles)
+                layouts[sheet] = table_layout(rows, options, f"{path}, sheet {sheet}", roles), frame
         except InputError as error:
             errors.append(error)
     if roles != CLAIMS:  # One workbook may hold both the claims and the gold.
         layouts = {
-            s: layout for s, layout in layouts.items() if not candidates("worker", layout.names)
+            s: read for s, read in layouts.items() if not candidates("worker", read[0].names)
         } or layouts
     if len(layouts) > 1:
         fix = "choose one with --sheet" if roles == CLAIMS else "save the right one as a file of its own"

@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import reduce
+from operator import and_
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -53,9 +55,9 @@ class Fields:
             return [self._wanted]
         return [name for name in fields if self._matches[name]]
 
-    def among(self, rows: Sequence[dict[str, Any]], task: str, names: list[str]) -> list[str]:
+    def among(self, rows: Iterable[dict[str, Any]], task: str, names: list[str]) -> list[str]:
         """Where a task's inputs and its answers stand side by side: an input never differs within a task."""
-        if self._wanted or not rows:
+        if self._wanted:
             return names
         if known := [name for name in self._answered if name in names]:
             return known
@@ -116,14 +118,21 @@ def optional(wanted: str | None, table: Table) -> str | None:
     return next(iter(named(wanted, table.layout.names)), None) if wanted else None
 
 
-def records(cells: Cells, names: Iterable[str | None]) -> Iterator[tuple[int, dict[Any, Any]]]:
-    """The rows that are not empty: the line, and these columns as trimmed text or None."""
-    kept = [name for name in dict.fromkeys(names) if name in cells.frame.columns]
-    frame = pl.DataFrame([trimmed(as_text(cells.frame[name])) for name in kept if name])
-    for line, row in zip(cells.frame[LINE], frame.iter_rows(), strict=True):
-        # Files joined end to end repeat their header.
-        if any(row) and row[1:] != tuple(kept[1:]):
-            yield cells.lines_before + line, dict(zip(kept, row, strict=True))
+def filled(cells: Cells, names: Iterable[str | None]) -> pl.DataFrame:
+    """The rows that are not empty: `LINE` in the file, and these columns as trimmed text or null."""
+    kept = [name for name in dict.fromkeys(names) if name and name in cells.frame.columns]
+    columns = [trimmed(as_text(cells.frame[name])) for name in kept]
+    empty = reduce(and_, (column.is_null() for column in columns))
+    # Files joined end to end repeat their header.
+    header = reduce(and_, (column.eq_missing(column.name) for column in columns[1:] or columns))
+    return pl.DataFrame([cells.frame[LINE].cast(pl.Int64) + cells.lines_before, *columns]).filter(
+        ~(empty | header)
+    )
+
+
+def records(frame: pl.DataFrame) -> Iterator[tuple[int, dict[Any, Any]]]:
+    """Each row of what `filled` gave, with its line."""
+    return ((row.pop(LINE), row) for row in frame.iter_rows(named=True))
 
 
 def is_true(value: Any) -> bool:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from mr_tbp.io.cells import Cells, Rejected, Table
-from mr_tbp.io.exports.answers import Answer, Fields, Labels, column, flatten, pseudonym, records
+from mr_tbp.io.exports.answers import Answer, Fields, Labels, column, filled, flatten, pseudonym, records
 from mr_tbp.io.json_text import loads, scalar_text
 from mr_tbp.io.options import ReadOptions
 
@@ -52,7 +52,9 @@ def _nested(line: int, task: dict[str, Any], options: ReadOptions) -> Iterator[A
 def _flat(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Iterator[Answer]:
     task, worker = column(options.task or "id", table), column(options.worker or "annotator", table)
     part = options.property and column(options.property, table)
-    rows = [row for row in cells.objects or records(cells, table.layout.names) if isinstance(row[1], dict)]
+    rows = [
+        row for row in cells.objects or records(filled(cells, table.layout.names)) if isinstance(row[1], dict)
+    ]
     names = [name for name in table.layout.names if name and name not in (*_ABOUT, task, worker, part)]
     names = choice.among([row for _, row in rows], task, names)
     for line, row in rows:

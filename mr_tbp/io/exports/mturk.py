@@ -4,52 +4,62 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain, starmap
 from typing import Any
+
+import polars as pl
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Cells, Rejected, Table
 from mr_tbp.io.columns import listed
-from mr_tbp.io.exports.answers import Answer, Fields, Labels, column, flatten, optional, records
+from mr_tbp.io.exports.answers import Answer, Fields, Labels, column, filled, flatten, optional
+from mr_tbp.io.exports.forms import Forms, Sheet
 from mr_tbp.io.json_text import loads
 from mr_tbp.io.options import ReadOptions
 
 _NUMBERED = re.compile(r"([^.]*?[^.0-9_\-])[_\-]?([0-9]+)(\..*)?")
 
 
-def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Iterator[Answer | Rejected]:
+def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Sheet:
     hit, worker = column("HITId", table), column(options.worker or "WorkerId", table)
     status, reject = optional("AssignmentStatus", table), optional("Reject", table)
     part = options.property and column(options.property, table)
-    forms: dict[str, dict[str, str]] = {}  # The columns of each element of the form, by option.
+    elements: dict[str, dict[str, str]] = {}  # The columns of each element of the form, by option.
     for name in table.layout.names:
         if name.casefold().startswith("answer."):
             element, _, option = name[len("Answer.") :].partition(".")
-            forms.setdefault(element, {})[option] = name
+            elements.setdefault(element, {})[option] = name
     ids = _task_columns(options.task, table)
     wanted = (options.label or "").casefold().removeprefix("answer.")
-    given = [name for columns in forms.values() for name in columns.values()]
+    given = [name for columns in elements.values() for name in columns.values()]
+    rows = filled(cells, [hit, worker, status, reject, part, *ids.values(), *given])
+    forms, tasks = Forms(rows, [status, reject, part, *given]), dict[str, pl.Series]()
 
-    for line, row in records(cells, [hit, worker, status, reject, part, *ids.values(), *given]):
+    def read(line: int, row: dict[Any, Any]) -> Iterator[Answer | Rejected]:
         fields: Labels = {}
         try:
-            for element, columns in forms.items():
+            for element, columns in elements.items():
                 _add(element, {option: row[name] for option, name in columns.items()}, fields)
         except ValueError as error:
             yield Rejected(line, f"in Answer.taskAnswers, {error}")
-            continue
+            return
         # A reason typed under Reject is how a requester rejects in this file.
         rejected = (row.get(status) or "").lower() == "rejected" or row.get(reject)
         for item, names in _items(tuple(fields), wanted).items():
-            task = row[ids[item]] if item in ids else row[ids.get("", hit)]
+            if item not in tasks:
+                whole = rows[ids.get("", hit)]
+                tasks[item] = rows[ids[item]] if item in ids else whole + f":{item}" if item else whole
             yield Answer(
                 line,
-                f"{task}:{item}" if task and item and item not in ids else task,
-                row[worker],
+                item,
+                None,
                 {f"Answer.{field}": fields[name] for field, name in names.items()},
                 "rejected assignment" if rejected else None,
                 property=row.get(part),
                 optional=True,
             )
+
+    return Sheet(forms, chain.from_iterable(starmap(read, forms)), rows[worker], tasks)
 
 
 def _task_columns(wanted: str | None, table: Table) -> dict[str, str]:

@@ -1,15 +1,19 @@
 """Toloka's results: a row per task and worker, with no task id."""
 
-from collections.abc import Iterator
+from itertools import starmap
+from typing import Any
+
+import polars as pl
 
 from mr_tbp.io.cells import Cells, Table
-from mr_tbp.io.exports.answers import Answer, Fields, column, optional, records
+from mr_tbp.io.exports.answers import Answer, Fields, column, filled, optional
+from mr_tbp.io.exports.forms import Forms, Sheet
 from mr_tbp.io.options import ReadOptions
 
 _LEFT_OUT = "rejected", "skipped", "expired"
 
 
-def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Iterator[Answer]:
+def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Sheet:
     def starting(prefix: str) -> list[str]:
         return [name for name in table.layout.names if name.upper().startswith(prefix)]
 
@@ -23,17 +27,28 @@ def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) ->
     )
     part = options.property and column(options.property, table)
     golden = {name: optional("GOLDEN:" + name.partition(":")[2], table) for name in starting("OUTPUT:")}
-    for line, row in records(cells, [*inputs, worker, status, part, *golden, *golden.values()]):
-        task = row[inputs[0]]
-        if len(inputs) > 1 and any(row[name] for name in inputs):
-            task = " | ".join((row[name] or "").replace("\\", "\\\\").replace("|", "\\|") for name in inputs)
+    content = [status, part, *golden, *golden.values()]
+    rows = filled(cells, [*inputs, worker, *content])
+
+    def read(line: int, row: dict[Any, Any]) -> Answer:
         state = (row.get(status) or "").lower()
-        yield Answer(
+        return Answer(
             line,
-            task,
-            row[worker],
+            "",
+            None,
             {name: [row[name]] if row[name] else [] for name in golden},
             f"{state} assignment" if state in _LEFT_OUT else None,
             {name: row.get(gold) for name, gold in golden.items()},
             property=row.get(part),
         )
+
+    forms = Forms(rows, content)
+    return Sheet(forms, starmap(read, forms), rows[worker], {"": _task([rows[name] for name in inputs])})
+
+
+def _task(inputs: list[pl.Series]) -> pl.Series:
+    if len(inputs) == 1:
+        return inputs[0]
+    parts = [part.fill_null("").str.replace_many(["\\", "|"], ["\\\\", "\\|"]) for part in inputs]
+    blank = pl.all_horizontal(part.is_null() for part in inputs)
+    return pl.select(pl.when(~blank).then(pl.concat_str(parts, separator=" | "))).to_series()

@@ -1,6 +1,7 @@
 """Zooniverse's classifications: a row each, with the answers nested in JSON."""
 
 from collections.abc import Iterator
+from itertools import chain, starmap
 from typing import Any
 
 from mr_tbp.io.cells import Cells, Rejected, Table
@@ -9,39 +10,39 @@ from mr_tbp.io.exports.answers import (
     Fields,
     Labels,
     column,
+    filled,
     flatten,
     is_true,
     matches,
     optional,
     pseudonym,
-    records,
 )
+from mr_tbp.io.exports.forms import Forms, Sheet
 from mr_tbp.io.json_text import loads
 from mr_tbp.io.options import ReadOptions
 
 _LOGGED_OUT = "not-logged-in"
 
 
-def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Iterator[Answer | Rejected]:
+def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) -> Sheet:
     task, worker = column(options.task or "subject_ids", table), column(options.worker or "user_name", table)
     given, workflow, gold = (
         optional(name, table) for name in ("annotations", "workflow_id", "gold_standard")
     )
-    for line, row in records(cells, [task, worker, given, workflow, gold]):
+    rows = filled(cells, [task, worker, given, workflow, gold])
+
+    def read(line: int, row: dict[Any, Any]) -> Iterator[Answer | Rejected]:
         try:
             entries = list(_entries(loads(row.get(given) or "[]"), row.get(workflow) or ""))
         except ValueError as error:
             yield Rejected(line, f"in annotations, {error}")
-            continue
-        who = row[worker]
-        if who and who.startswith(_LOGGED_OUT):  # The rest of such a name is the user_ip column.
-            who = pseudonym(_LOGGED_OUT, who)
-        answer = Answer(line, row[task], who, {}, is_gold=is_true(row.get(gold)))
+            return
+        answer = Answer(line, "", None, {}, is_gold=is_true(row.get(gold)))
         if not options.property:
             for name, value in entries:
                 flatten(name, value, answer.fields)
             yield answer
-            continue
+            return
         # Each species of a survey has its own answers.
         found = []
         for name, value in entries:
@@ -49,6 +50,12 @@ def answers(cells: Cells, table: Table, options: ReadOptions, choice: Fields) ->
             parts = [field for field, labels in fields.items() if labels and matches(options.property, field)]
             found += [answer._replace(fields=fields, property=fields[part][0]) for part in parts[:1]]
         yield from found or [answer]
+
+    # The rest of such a name is the user_ip column.
+    private = rows[worker].filter(rows[worker].str.starts_with(_LOGGED_OUT)).unique()
+    who = rows[worker].replace({name: pseudonym(_LOGGED_OUT, name) for name in private})
+    forms = Forms(rows, [given, workflow, gold])
+    return Sheet(forms, chain.from_iterable(starmap(read, forms)), who, {"": rows[task]})
 
 
 def _entries(annotations: Any, workflow: str) -> Iterator[tuple[str, Any]]:
