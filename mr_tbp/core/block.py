@@ -1,6 +1,6 @@
 """A block: whole tasks as flat arrays. Every engine hands these to every model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -28,13 +28,24 @@ class Block:
     weight: np.ndarray  # float64 per claim, for labels only.
     workers: Roster
     labels: Roster  # Sorted as text. It includes the gold labels, and is empty for numbers.
-    unclaimed: pl.DataFrame  # Like `tasks`: those whose every label was blank.
+    unclaimed: pl.DataFrame  # With the columns of `tasks`: those whose every label was blank.
     rows: int = 0  # Claims before repeats were merged.
     # Set by `Fit.bind`: the row of each worker and label in the whole fit, or -1 if it is new.
     worker_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     label_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     known_labels: Roster = field(default_factory=lambda: Roster.of([]))  # The fit's.
     memo: dict[str, Any] = field(default_factory=dict)  # What is derived once. May be dropped.
+
+    def defer_tasks(self, unpack: Callable[[], pl.DataFrame]) -> None:
+        """Leave `tasks` packed until something asks for it, which most rounds never do."""
+        del self.tasks
+        self._unpack_tasks = unpack
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "tasks":
+            raise AttributeError(name)
+        self.tasks = self._unpack_tasks()
+        return self.tasks
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -56,10 +67,14 @@ class Block:
         """Each claim's task."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.sizes)
 
+    @property
+    def has_gold(self) -> bool:
+        return "gold" in self.unclaimed.columns
+
     @cached_property
     def gold(self) -> np.ndarray:
         """Per task: the known number or NaN, or the known label's position in `labels` or -1."""
-        if "gold" not in self.tasks.columns:
+        if not self.has_gold:
             return np.full(len(self), np.nan if self.numeric else -1, self.value.dtype)
         if self.numeric:
             return self.tasks["gold"].to_numpy(writable=True)

@@ -61,3 +61,17 @@ def _run_sums(values: np.ndarray, starts: np.ndarray, first: np.ndarray, sums: n
     for i in range(len(values)):
         run += np.uint64(first[i])
         sums[run] = total = values[i] if first[i] else total + values[i]
+
+
+def add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
+    """`sums[rows] += table`, without its two copies."""
+    if table.size:
+        flat = np.ascontiguousarray(table, np.float64).reshape(len(rows), -1)
+        _add_rows(sums.reshape(len(sums), -1), rows, flat)
+
+
+@kernel
+def _add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
+    for i in range(len(rows)):
+        for column in range(table.shape[1]):
+            sums[rows[i], column] += table[i, column]

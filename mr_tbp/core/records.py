@@ -8,7 +8,7 @@ is no zip, and arrays travel in the narrowest type that loses nothing. Nothing i
 import json
 import struct
 from dataclasses import fields
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,10 @@ def _restore(outline: Any, buffers: list[memoryview]) -> Any:
             return frame.to_series() if tag == "Series" else frame
         case ["list", items]:
             return [_restore(item, buffers) for item in items]
+        case ["Block", items]:
+            block = Block(**_restore(["dict", items | {"tasks": None}], buffers))
+            block.defer_tasks(partial(_restore, items["tasks"], buffers))
+            return block
         case [tag, items]:
             restored = {name: _restore(item, buffers) for name, item in items.items()}
             return restored if tag == "dict" else _CLASSES[tag](**restored)

@@ -41,7 +41,7 @@ class Survey:
 
     @classmethod
     def of(cls, block: Block) -> "Survey":
-        gold = block.tasks["gold"].count() if "gold" in block.tasks.columns else 0
+        gold = block.tasks["gold"].count() if block.has_gold else 0
         values = (block.value if block.numeric else block.labels.keys[block.value]).view(np.uint64)
         digest = np.zeros(1, np.uint64)
         _fingerprint(

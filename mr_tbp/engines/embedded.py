@@ -14,12 +14,12 @@ from mr_tbp.core.contract import Statistics, Tables, Totals, add_totals
 from mr_tbp.core.engine import Claims, Engine
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.grouping import unpack_block
+from mr_tbp.core.numbering import add_rows
 from mr_tbp.core.packing import pack
 from mr_tbp.core.register import Register
 from mr_tbp.core.results import task_results
 from mr_tbp.core.survey import Survey, gathered
 from mr_tbp.engines.shelf import Shelf, Shelved
-from mr_tbp.native import kernel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -120,8 +120,7 @@ class Embedded(Engine):
             for name, table in statistics.workers.items():
                 if name not in sums:
                     sums[name] = np.zeros((len(fit.workers), *table.shape[1:]))
-                flat = np.ascontiguousarray(table, np.float64).reshape(len(rows), -1)
-                _add_rows(sums[name].reshape(len(fit.workers), -1), rows, flat)
+                add_rows(sums[name], rows, table)
         workers: Tables = {}
         chunks = [slice(start, start + _REDUCE_ROWS) for start in range(0, len(fit.workers), _REDUCE_ROWS)]
         for chunk, (given, part) in zip(chunks, self._map(reducer, chunks), strict=True):
@@ -137,10 +136,3 @@ class Embedded(Engine):
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
         self.jobs += 1
         return self._map(lambda block: task_results(fit, block(), detailed), self._blocks)
-
-
-@kernel
-def _add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for column in range(table.shape[1]):
-            sums[rows[i], column] += table[i, column]

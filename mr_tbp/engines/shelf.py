@@ -50,7 +50,8 @@ class Shelf:
 
         def fetch() -> Block:
             stored, rows = from_bytes(self._fetch(start, start + size))
-            return replace(stored, workers=crowd.part(rows))
+            stored.workers = crowd.part(rows)
+            return stored
 
         return fetch
 

@@ -92,7 +92,7 @@ class LTM(Model):
         self, parameters: Parameters, block: Block, belief: np.ndarray, unseen: np.ndarray
     ) -> Statistics:
         """From each fact's chance, and by task and state the number of facts that nobody claimed."""
-        if "gold" in block.tasks.columns:
+        if block.has_gold:
             known, true = _gold_facts(block)
             belief = np.where(known, true, belief)
         candidates = Candidates.of(block)
@@ -133,7 +133,7 @@ class LTM(Model):
         facts = {"task": candidates.from_tasks(np.arange(len(block))), "truth": candidates.value}
         rows = pl.DataFrame(facts | {"confidence": belief, "tied": tied}).filter(chosen)
         rows = rows.with_columns(truth=block.labels.names.gather(rows["truth"]))
-        if "gold" in block.tasks.columns:
+        if block.has_gold:
             gold = _gold_rows(block).with_columns(confidence=1.0, tied=False)
             rows = pl.concat([rows.join(gold, on="task", how="anti"), gold]).sort("task", "truth")
         return rows.to_dict() | {"task": rows["task"].to_numpy()}

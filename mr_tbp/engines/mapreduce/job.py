@@ -71,15 +71,13 @@ def block_record(block: Block, counts: Counts) -> dict[str, Any]:
     return {"block": replace(block, workers=nameless), "receipt": receipt(counts)}
 
 
-def block_in(record: dict[str, Any], everyone: Roster | None = None) -> Block:
-    """The names come back from `everyone`. A round needs only their keys."""
+def block_in(record: dict[str, Any], everyone: Roster) -> Block:
+    """The names come back from `everyone`."""
     block: Block = record["block"]
-    if everyone is None:
-        block.workers = Roster(block.workers.names.clear(len(block.workers)), block.workers.keys)
-    elif ((rows := everyone.find(block.workers)) >= 0).all():
-        block.workers = everyone[rows]
-    else:
+    rows = everyone.find(block.workers)
+    if rows.min(initial=0) < 0:
         raise RunError("the work folder holds a block of other claims")
+    block.workers = everyone.part(rows)
     return block
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mr_tbp.core.contract import Tables, add_totals
+from mr_tbp.core.numbering import add_rows
 from mr_tbp.core.survey import Counts
 from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs, block_in, receipt
 from mr_tbp.errors import RunError
@@ -23,7 +24,7 @@ class RoundJob(Job):
     def mapper(self, key: str, record: Any) -> Pairs:
         """6 to 12: α, β and ζ for each task of a block give s0, and s1 to s3 for each worker."""
         if key != HEAD:
-            block = block_in(record)
+            block = block_in(record, self.fit.workers)
             statistics = self.fit.e_step(block)
             self.sums.add(block.worker_rows, statistics.workers, statistics.totals, record["receipt"])
         yield from ()
@@ -59,13 +60,11 @@ class Sums:
 
     def add(self, rows: np.ndarray, workers: Tables, totals: dict[str, Any], blocks: np.ndarray) -> None:
         places = rows - self.start
-        if places.min(initial=0) < 0:
-            raise RunError("the work folder holds a block of other claims")
         self.seen[places] = True
         for name, table in workers.items():
             if name not in self.workers:
                 self.workers[name] = np.zeros((len(self.seen), *table.shape[1:]))
-            self.workers[name][places] += table
+            add_rows(self.workers[name], places, table)
         self.totals = add_totals([self.totals, totals])
         self.receipt += blocks
 

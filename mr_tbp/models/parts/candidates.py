@@ -74,7 +74,7 @@ class Candidates:
 
     def with_gold(self, block: Block, belief: np.ndarray) -> np.ndarray:
         """On a gold task, 1 for the known answer and 0 for the others."""
-        if "gold" not in block.tasks.columns:
+        if not block.has_gold:
             return belief
         gold = self.from_tasks(block.gold)
         return np.where(~np.isnan(gold) if block.numeric else gold >= 0, self.value == gold, belief)

@@ -69,7 +69,7 @@ class FactFinder(Model):
 
         A number is as right as it is similar to the gold.
         """
-        if "gold" not in block.tasks.columns:
+        if not block.has_gold:
             return belief
         candidates = Candidates.of(block)
         gold = candidates.from_tasks(block.gold)

@@ -28,7 +28,7 @@ def claim_arrays(block: Block, use_gold: bool) -> tuple[np.ndarray, ...]:
         label = block.label_rows.astype(np.int32)[label]
         label, weight = np.maximum(label, 0), np.where(label < 0, 0.0, weight)
     gold = np.empty(0, np.int32)
-    if use_gold and "gold" in block.tasks.columns:
+    if use_gold and block.has_gold:
         gold = np.where(block.gold < 0, -1, block.label_rows[block.gold]).astype(np.int32)
     return block.starts, block.worker, label, weight, gold
 

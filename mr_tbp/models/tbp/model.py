@@ -111,7 +111,7 @@ class TBP(Model):
         scale, posterior = Scale.of(parameters.shared), Posterior(parameters, block, self.robust)
         totals: Totals = {}
         anchors = np.empty(0), 0.0
-        if "gold" in block.tasks.columns and len(known := np.flatnonzero(~np.isnan(block.gold))):
+        if block.has_gold and len(known := np.flatnonzero(~np.isnan(block.gold))):
             alone, freedom = posterior.estimates(known), posterior.freedom[known]
             rows = np.stack([block.gold[known], alone.truth, alone.variance, alone.mode, freedom], axis=1)
             totals["gold"] = Keyed(keys_of(block.tasks["task"].gather(known)), rows)
@@ -211,7 +211,7 @@ class TBP(Model):
         truth = np.where(middle == scale.forward(medians), medians, scale.back(middle))
         truth, low, high = np.clip([truth, scale.back(middle - reach), scale.back(middle + reach)], *bounds)
         columns = {"truth": truth, "sd": sd / scale.slope(middle), "low": low, "high": high}
-        if "gold" in block.tasks.columns:
+        if block.has_gold:
             columns["held_out"] = np.where(np.isnan(block.gold), np.nan, truth)
         return columns | {"difficulty": estimates.difficulty}
 

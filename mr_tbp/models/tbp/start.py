@@ -42,7 +42,8 @@ def trial_block(sample: Block) -> Block:
     few = leading([sample], int(np.clip(50 * len(sample.workers), 20_000, 60_000)))
     rank = 1 + few.claims // 1000 if few.claims > 20 else 0
     ends = np.partition(few.value, [rank, -1 - rank])[[rank, -1 - rank]]
-    return replace(few, tasks=few.tasks.select("task"), value=few.value.clip(*ends), memo={})
+    tasks = few.tasks.select("task")
+    return replace(few, tasks=tasks, unclaimed=tasks.clear(), value=few.value.clip(*ends), memo={})
 
 
 def first_guess(choice: Choice, sample: Block, trust: np.ndarray) -> Tables:
