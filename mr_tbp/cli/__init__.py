@@ -1,5 +1,7 @@
 """The `mr-tbp` command. Its modules import nothing numerical until a command runs."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -46,6 +48,9 @@ def cli() -> None:
 def main() -> None:
     # The engines own the threads; idle BLAS threads would only spin and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage. Searching them costs a tenth of a small fit, and again at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("mr_tbp")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)

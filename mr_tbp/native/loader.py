@@ -84,14 +84,18 @@ def _load(function: Callable[..., Any], signature: Signature) -> Callable[..., f
 
     machine, host = _machine()
     digest = hashlib.sha256(repr((host, function.__name__, signature)).encode())
-    for part in sorted({*_sources(function), *map(_read, Path(__file__).parent.glob("*.py"))}):
+    for part in sorted({*_sources(function), *_own_sources()}):
         digest.update(part)
     symbol = f"{function.__name__.strip('_')}_{digest.hexdigest()[:24]}"
     path = _cache_folder() / f"{symbol}.o"
     code = path.read_bytes() if path.exists() else b""
     # The checksum keeps a damaged file from being run.
     if hashlib.sha256(code[32:]).digest() != code[:32]:
-        _log.info("Compiling %s for this machine (first use only)", function.__name__.strip("_"))
+        _log.info(
+            "Compiling %s for this machine (first use only)",
+            function.__name__.strip("_"),
+            extra={"transient": True},
+        )
         from mr_tbp.native.compiler import object_code
 
         body = object_code(function, signature, symbol, machine)
@@ -112,6 +116,11 @@ def _load(function: Callable[..., Any], signature: Signature) -> Callable[..., f
 @cache
 def _read(path: Path) -> bytes:
     return path.read_bytes()
+
+
+@cache
+def _own_sources() -> list[bytes]:
+    return [path.read_bytes() for path in Path(__file__).parent.glob("*.py")]
 
 
 def _sources(function: Callable[..., Any]) -> Iterator[bytes]:
