@@ -8,8 +8,8 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters, Statistics
 from mr_tbp.models.parts import matrix_pass
 from mr_tbp.models.parts.coins import odds
-from mr_tbp.models.parts.matrix_pass import cell
-from mr_tbp.models.parts.padding import padded
+from mr_tbp.models.parts.matrix_pass import cell, fetch_next
+from mr_tbp.models.parts.padding import aligned, padded
 from mr_tbp.native import kernel, lanes
 
 MAX_LURES = 16  # A claim costs classes² with lures, so past this many classes there are none.
@@ -26,7 +26,7 @@ def lured_pass(parameters: Parameters, block: Block, results: np.ndarray) -> Sta
     else:  # One lure, which tempts nobody.
         lure, normalisers = 1.0, np.ones((len(matrices), 1, count))
     table, damping = padded(np.log(matrices)), padded(np.log(normalisers))
-    counts, lured = np.zeros_like(table), np.zeros_like(damping)
+    counts, lured = aligned(table.shape, 0), aligned(damping.shape, 0)
     start = padded(np.log(shared["shares"] / damping.shape[1]), -np.inf)
     tasks, scalars = np.zeros_like(start), np.zeros(3)
     evidence = _lured_pass(
@@ -38,7 +38,7 @@ def lured_pass(parameters: Parameters, block: Block, results: np.ndarray) -> Sta
         padded(np.eye(count)),
         matrix_pass.log_unit_rows(count),
         math.log(lure),
-        np.empty(damping.shape[1:]),
+        aligned(damping.shape[1:]),
         counts,
         lured,
         tasks,
@@ -102,6 +102,7 @@ def _lured_pass(
     size, count, lures, evidence = len(width), len(unit), len(joint), 0.0
     for j in range(len(starts) - 1):
         first, last = np.uint64(starts[j]), np.uint64(starts[j + 1])
+        fetch_next(starts, j, worker, label, table, counts, width)
         base = lanes.load(start, 0, width)
         votes = surplus = squares = lanes.splat(0.0, width)
         for i in range(first, last):

@@ -9,7 +9,9 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
 from mr_tbp.models.parts.coins import odds
 from mr_tbp.models.parts.padding import aligned, padded
-from mr_tbp.native import inline, kernel, lanes
+from mr_tbp.native import inline, kernel, lanes, machine
+
+_CACHED = 2**18  # Cells.
 
 
 class Pass(NamedTuple):
@@ -81,6 +83,24 @@ def cell(worker: np.ndarray, label: np.ndarray, i: Any, classes: int, size: int)
     return (worker[i] * classes + label[i]) * size
 
 
+@inline
+def fetch_next(
+    starts: np.ndarray,
+    j: int,
+    worker: np.ndarray,
+    label: np.ndarray,
+    table: np.ndarray,
+    counts: np.ndarray,
+    width: lanes.Width,
+) -> None:
+    """Where the tables outgrow the cache, ask now for the rows of the task after this one."""
+    for i in range(starts[j + 1], starts[min(j + 2, len(starts) - 1)] if table.size > _CACHED else 0):
+        row = cell(worker, label, i, table.shape[1], len(width))
+        for offset in range(0, len(width), 8):
+            machine.prefetch(table, row + offset)
+            machine.prefetch(counts, row + offset)
+
+
 @kernel
 def _independent_pass(
     starts: np.ndarray,
@@ -101,6 +121,7 @@ def _independent_pass(
     evidence, product, tasks = 0.0, 1.0, lanes.splat(0.0, width)
     for j in range(len(starts) - 1):
         first, last = np.uint64(starts[j]), np.uint64(starts[j + 1])
+        fetch_next(starts, j, worker, label, table, counts, width)
         score = lanes.load(start, 0, width)
         for i in range(first, last):
             score += weight[i] * lanes.load(table, cell(worker, label, i, count, size), width)
