@@ -1,32 +1,31 @@
-"""The mrjob runners: python -m benchmarks.cluster [jobs] [mapper] [hadoop] [--claims N]
+"""The mrjob runners' jobs, as parts of `benchmarks.speed`. Alone, it counts the jobs that a fit needs."""
 
-`hadoop` starts and stops a single-node YARN of its own, and needs Java and Maven.
-"""
-
-import argparse
 import json
 import logging
 import os
 import subprocess
 import sys
-import tempfile
 import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
 import polars as pl
 
 import mr_tbp
+from benchmarks.inputs import simulated_file
 from benchmarks.measure import MR_TBP, show
 from mr_tbp.engines.mapreduce.round_job import RoundJob
 from mr_tbp.engines.mapreduce.simulated import Inline
 from mr_tbp.native import loader
-from mr_tbp.simulation import simulate, write_simulation
+from mr_tbp.simulation import simulate
 
 CLUSTER = sys.executable, str(Path(__file__).parents[1] / "hadoop_conf" / "cluster.py")
 
 
-def jobs(_: Path) -> None:
+def jobs() -> None:
     """Every runner takes the same path, so the embedded one can count the jobs."""
     logging.getLogger("mr_tbp").setLevel(logging.ERROR)  # Fits are cut short on purpose.
     for preset, target in ("syn2", 8), ("long-tail", None):
@@ -48,8 +47,9 @@ def jobs(_: Path) -> None:
         show("  fewest jobs that come within 0.5%", enough + 2, at_most=target)
 
 
-def mapper(claims: Path) -> None:
+def mapper(folder: Path, options: Namespace) -> None:
     """The mapper as `local` starts it, on a real part file. A first pass over it stands for start-up."""
+    claims = simulated_file(folder, options.claims)
     in_kernels, load, run = [0.0], loader._load, Inline.run
 
     def timed_load(*what):
@@ -80,21 +80,27 @@ def mapper(claims: Path) -> None:
             model(max_rounds=1, tol=0, runner="inline", runner_options={"threads": 2}).fit(claims)
 
 
-def hadoop(claims: Path) -> None:
-    home, output = claims.parent / "node", claims.parent / "out"
+@contextmanager
+def yarn(folder: Path) -> Iterator[Path]:
+    """A single-node cluster in a network namespace of its own. Gives its HADOOP_HOME."""
+    home = folder / "node"
     subprocess.run([*CLUSTER, "start", "--yarn", "--home", home], check=True, stdout=subprocess.DEVNULL)
     try:
-        began = time.monotonic()
-        command = [*MR_TBP, "fit", claims, "-o", output, "--runner", "hadoop"]
-        env, rounds = os.environ | {"HADOOP_HOME": str(home)}, []
-        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as driver:
-            for line in driver.stderr:
-                print(f"{time.monotonic() - began:7.1f} s  {line}", end="")
-                rounds += [time.monotonic()] * line.startswith("Round")
-        if driver.returncode:
-            sys.exit("The fit failed.")
+        yield home
     finally:
         subprocess.run([*CLUSTER, "stop", "--home", home], check=True)
+
+
+def hadoop(folder: Path, options: Namespace) -> None:
+    claims, output = simulated_file(folder, options.claims), folder / "out"
+    with yarn(folder) as home:
+        command = [*MR_TBP, "fit", claims, "-o", output, "--runner", "hadoop"]
+        env = os.environ | {"HADOOP_HOME": str(home)}
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as driver:
+            said = [(time.monotonic(), line) for line in driver.stderr]
+    if driver.returncode:
+        sys.exit("".join(line for _, line in said))
+    rounds = [moment for moment, line in said if line.startswith("Round")]
     run = json.loads((output / "run.json").read_text())
     show(f"{run['claims']:,} claims on YARN in {run['jobs']} jobs, s", run["seconds"])
     for job in run["job_log"]:
@@ -109,18 +115,5 @@ def hadoop(claims: Path) -> None:
         )
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (mapper, jobs, hadoop)}  # `mapper` must load the kernels.
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--claims", type=int, default=10_000_000)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if set(options.parts) != {"jobs"}:
-            write_simulation(Path(folder), simulate("syn2", tasks=options.claims // 10))
-        for name in filter(options.parts.__contains__, parts):
-            parts[name](Path(folder, "claims.csv"))
-
-
 if __name__ == "__main__":
-    main()
+    jobs()

@@ -6,16 +6,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mr_tbp.simulation import simulate, simulated
-from tests.label_crowds import label_crowd
+from mr_tbp import catalog
+from mr_tbp.core.names import keys_of
+from mr_tbp.simulation import simulate, simulated, write_simulation
 
 
-def numbers(claims: int, workers: int = 1000) -> pl.DataFrame:
-    return simulated("syn2", tasks=claims // 10, workers=workers, seed=11)[0]
+def numbers(claims: int) -> pl.DataFrame:
+    return simulated("syn2", tasks=claims // 10, workers=min(1000, claims // 80), seed=11)[0]
 
 
-def labels(claims: int, classes: int = 4) -> pl.DataFrame:
-    return label_crowd(claims // 10, 1000, classes, 10, seed=11)[0]
+def with_labels(claims: pl.DataFrame, classes: int = 4) -> pl.DataFrame:
+    """The same tasks and workers, who are right from 30% to 95% of the time."""
+    random, truth = np.random.default_rng(11), (keys_of(claims["task"]) % classes).astype(int)
+    wrong = random.random(len(claims)) > 0.3 + 0.65 * (keys_of(claims["worker"]) % 1000) / 1000
+    label = (truth + wrong * random.integers(1, classes, len(claims))) % classes
+    return claims.with_columns(label="c" + pl.Series(label).cast(pl.String))
 
 
 def task_text(claims: pl.DataFrame) -> pl.DataFrame:
@@ -44,14 +49,34 @@ def _one_big_task(claims: int) -> pl.DataFrame:
     return pl.concat([numbers(claims - size), big])
 
 
+# At 10M claims the long tail has 1M workers, and so has the one task.
 SHAPES: dict[str, Callable[[int], pl.DataFrame]] = {
+    "small": lambda _: numbers(8000),
     "sorted": numbers,
     "shuffled": lambda claims: shuffled(numbers(claims)),
-    "whole-number ids": lambda claims: numbers(claims).with_columns(pl.col("task", "worker").str.slice(1)),
-    "long text ids": _long_ids,
-    "a worker to ten claims, long tail": lambda n: simulated("long-tail", tasks=n // 10, workers=n // 10)[0],
-    "a tenth of the claims on one task": _one_big_task,
+    "number-ids": lambda claims: numbers(claims).with_columns(pl.col("task", "worker").str.slice(1)),
+    "long-ids": _long_ids,
+    "long-tail": lambda claims: simulated("long-tail", tasks=claims // 10, workers=claims // 10)[0],
+    "one-task": _one_big_task,
+    "50-classes": numbers,
 }
+
+
+def by_kind(shape: str, claims: int) -> dict[str, pl.DataFrame]:
+    frame = SHAPES[shape](claims)
+    if shape == "50-classes":
+        return {"categorical": with_labels(frame, 50)}
+    return {"numeric": frame, "categorical": with_labels(frame)}
+
+
+def kind_for(model: str) -> str:
+    return "categorical" if "categorical" in catalog.entry(model).kinds else "numeric"
+
+
+def simulated_file(scratch: Path, claims: int) -> Path:
+    if not (folder := scratch / str(claims)).exists():
+        write_simulation(folder, simulate("syn2", tasks=claims // 10))
+    return folder / "claims.csv"
 
 
 def write_shuffled(path: Path, claims: int, piles: int = 20) -> None:

@@ -1,88 +1,29 @@
-"""The models for categories: speed and agreement beside crowd-kit, and accuracy on real sets.
+"""The models for categories: agreement with crowd-kit, and accuracy on real sets.
 
-    python -m benchmarks.labels speed [--claims N]
-    python -m benchmarks.labels rounds [--claims N]
     python -m benchmarks.labels agreement FOLDER
     python -m benchmarks.labels accuracy FOLDER
 
 FOLDER has a folder per set, with claims.csv, truth.csv and perhaps tasks.csv (task, text).
-`speed` and `agreement` need the benchmark extra.
+`agreement` needs the benchmark extra.
 """
 
 import argparse
 import logging
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
 import mr_tbp
-from benchmarks.measure import best_seconds, show
+from benchmarks.measure import show
 from mr_tbp import catalog
-from tests.label_crowds import label_crowd, open_crowd
 
 SCORED = 100  # Sets with fewer truths are too noisy for a target.
-OWN = ["consensus", "dawid-skene", "glad", "minimax-entropy", "faitcrowd"]
 
 
 def estimator(name, **options):
     return getattr(mr_tbp, catalog.MODELS[name].class_name)(**options)
-
-
-def speed(claims):
-    """Whole calls of `fit_predict` on one pandas frame, with the same iterations."""
-    from crowdkit import aggregation
-
-    def race(what, frame, ours, theirs, target):
-        ours.fit_predict(frame[:1000])  # Compiles.
-        fast, slow = (
-            best_seconds(lambda: ours.fit_predict(frame)),
-            best_seconds(lambda: theirs.fit_predict(frame), 1),
-        )
-        show(f"{what}: {fast:.3f} s, crowd-kit {slow:.2f} s; ratio", slow / fast, at_least=target)
-
-    text = label_crowd(claims // 5, 1000, classes=5)[0]
-    for ids, frame in ("text", text), ("integer", text.select(pl.all().str.slice(1).cast(pl.Int64))):
-        frame = frame.to_pandas()
-        race(f"majority, {ids} ids", frame, mr_tbp.Majority(), aggregation.MajorityVote(), 30)
-        ours, theirs = mr_tbp.DawidSkene(max_rounds=20, tol=0), aggregation.DawidSkene(n_iter=20, tol=-np.inf)
-        race(f"dawid-skene, 20 rounds, {ids} ids", frame, ours, theirs, 30)
-    # At the full size crowd-kit takes minutes an iteration. The smaller one counts against us.
-    tenth = label_crowd(claims // 50, 1000, classes=5)[0].to_pandas()
-    theirs = aggregation.GLAD(n_iter=1, tol=-np.inf)
-    race("glad, 1 round, a tenth of the claims", tenth, mr_tbp.GLAD(max_rounds=1, tol=0), theirs, 100)
-
-
-def round_seconds(name, frame, text=None):
-    """The difference that ten more rounds make."""
-    few, many = (estimator(name, max_rounds=rounds, tol=0) for rounds in (1, 11))
-    times = [best_seconds(lambda model=model: model.fit(frame, task_text=text), 2) for model in (few, many)]
-    return (times[1] - times[0]) / 10
-
-
-def rounds(claims):
-    crowds = {
-        "5 classes": label_crowd(claims // 10, 1000, 5, 10)[0],
-        "50 classes": label_crowd(claims // 10, 1000, 50, 10)[0],
-        "open answers": open_crowd(claims // 10, workers=1000, per_task=10)[0],
-        "10 claims a worker": label_crowd(claims // 10, claims // 10, 5, 10)[0],
-        "one task": label_crowd(1, claims, 5, claims)[0],
-    }
-    for shape, frame in crowds.items():
-        noise = np.random.default_rng(0).normal(size=len(frame))
-        unit = round_seconds("tbp", frame.with_columns(label=pl.col("task").hash() % 100 + noise))
-        show(f"tbp, {shape}: seconds a round", unit)
-        tasks = frame.select(pl.col("task").unique())
-        text = tasks.with_columns(text=pl.format("a{0} b{0} c{0} the", pl.col("task").hash() % 4))
-        for name in OWN:
-            ratio = round_seconds(name, frame, text if name == "faitcrowd" else None) / unit
-            show(f"{name}, {shape}: a round over tbp's", ratio, at_most=10)
-        began = time.perf_counter()
-        mr_tbp.Consensus().fit(frame)
-        show(f"consensus, {shape}: seconds for the whole fit", time.perf_counter() - began)
 
 
 def real_sets(folder):
@@ -171,15 +112,10 @@ def accuracy(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = parser.add_subparsers(required=True)
-    for command in speed, rounds, agreement, accuracy:
-        own = commands.add_parser(command.__name__)
-        own.set_defaults(command=command)
-        if command in (speed, rounds):
-            own.add_argument("--claims", dest="subject", type=int, default=1_000_000)
-        else:
-            own.add_argument("subject", type=Path, metavar="FOLDER")
+    commands = {"agreement": agreement, "accuracy": accuracy}
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
     options = parser.parse_args()
     logging.getLogger("mr_tbp").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="crowdkit")
-    options.command(options.subject)
+    commands[options.command](options.folder)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 MR_TBP = [sys.executable, "-m", "mr_tbp"]
@@ -30,6 +31,14 @@ def command_cost(*command: object) -> Cost:
     if done.returncode:
         raise RuntimeError(f"{command} failed: {done.stderr[-2000:]}")
     return Cost(*map(float, done.stdout.split()))
+
+
+def best(*command: object, repeats: int = 2) -> Cost:
+    return min(command_cost(*command) for _ in range(repeats))
+
+
+def fit_cost(path: Path, *flags: object, repeats: int = 2) -> Cost:
+    return best(*MR_TBP, "fit", path, "-o", path.parent / "out", *flags, repeats=repeats)
 
 
 def best_seconds(function: Callable[[], object], repeats: int = 3) -> float:

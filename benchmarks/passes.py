@@ -1,8 +1,10 @@
 """One pass over claims that are already grouped: against NumPy, on two threads, and for every model."""
 
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -47,7 +49,7 @@ def numpy_pass(block: Block, task: np.ndarray, mu: np.ndarray, nu: np.ndarray, a
     return np.array([[np.bincount(block.worker, level) for level in term.T] for term in terms])
 
 
-def against_numpy() -> None:
+def against_numpy(folder: Path, options: Namespace) -> None:
     claims = inputs.numbers(1_000_000)
     with prepared("tbp-paper", claims, 2) as (engine, fit):
         block = join(list(engine.blocks()))
@@ -62,23 +64,23 @@ def against_numpy() -> None:
     show("  the embedded runner's round on two, times as fast", theirs / two, at_least=30)
 
 
-def threads_and_bandwidth() -> None:
+def threads_and_bandwidth(folder: Path, options: Namespace) -> None:
     source = np.ones(100_000_000)
     bandwidth = source.nbytes / best_seconds(source.max)
     show("memory read by one thread, GB/s", bandwidth / 1e9)
-    claims = inputs.numbers(10_000_000)
+    claims = inputs.numbers(options.claims)
     for name in "tbp", "tbp-paper":
         seconds = []
         for threads in 1, 2:
             with prepared(name, claims, threads) as (engine, fit):
                 seconds.append(best_seconds(partial(engine.round, fit), 9))
                 read = sum(b.value.nbytes + b.worker.nbytes + b.starts.nbytes for b in engine.blocks())
-        show(f"{name}: a round over 10M claims on one thread, ns a claim", 1e9 * seconds[0] / len(claims))
+        show(f"{name}: a round on one thread, ns a claim", 1e9 * seconds[0] / len(claims))
         show("  two threads, times as fast", seconds[0] / seconds[1], at_least=1.7)
         show("  one thread's time over the time to read its blocks once", seconds[0] * bandwidth / read)
 
 
-def every_round() -> None:
+def every_round(folder: Path, options: Namespace) -> None:
     def seconds(name: str, claims: pl.DataFrame) -> float:
         with prepared(name, claims, 2) as (engine, fit):
             return best_seconds(
@@ -87,18 +89,10 @@ def every_round() -> None:
                 )
             )
 
-    numbers = inputs.numbers(2_000_000)
-    base = seconds("tbp", numbers)
-    show("tbp: a round over 2M claims, ms", 1e3 * base)
-    crowds = {
-        "numbers": numbers,
-        "4 classes": inputs.labels(2_000_000),
-        "50 classes": inputs.labels(2_000_000, 50),
-    }
-    for name, entry in catalog.MODELS.items():
-        for what, claims in crowds.items():
-            if (
-                catalog.create(name, {}).max_rounds
-                and ("numeric" if what == "numbers" else "categorical") in entry.kinds
-            ):
-                show(f"  {name}, {what}: times tbp's", seconds(name, claims) / base, at_most=10)
+    for shape in options.shapes or ("sorted", "50-classes", "long-tail", "one-task"):
+        base = seconds("tbp", inputs.SHAPES[shape](options.claims // 5))
+        show(f"tbp, {shape}: a round over {options.claims // 5:,} claims, ms", 1e3 * base)
+        for kind, claims in inputs.by_kind(shape, options.claims // 5).items():
+            for name in options.models or catalog.MODELS:
+                if catalog.create(name, {}).max_rounds and kind in catalog.entry(name).kinds:
+                    show(f"  {name}, {kind}: times tbp's", seconds(name, claims) / base, at_most=10)

@@ -6,8 +6,8 @@ claims.csv and truth.csv. The `peer` part needs the `truthdiscovery` package.
 
 import argparse
 import logging
-import math
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,12 @@ import pandas as pd
 import polars as pl
 
 import mr_tbp
-from benchmarks.measure import best_seconds, show
+from benchmarks import peers
+from benchmarks.measure import show
 from mr_tbp import catalog
-from mr_tbp.core import loop
-from mr_tbp.core.survey import Survey
 from tests import source_crowds
 from tests.label_crowds import accuracy, label_crowd
-from tests.support import block_of, crowd
-
-FACT_FINDERS = "TruthFinder", "AverageLog", "Investment"
+from tests.support import crowd
 
 
 def read(path):
@@ -123,30 +120,19 @@ def planted(options):
 
 def peer(options):
     """The same claims and rounds through `truthdiscovery`."""
-    import truthdiscovery
-
-    def near(_, one, other):
-        return math.exp(-abs(one - other) / 20)
-
     labels, numbers = label_crowd(options.claims // 50, 100)[0], crowd(tasks=options.claims // 500)[0]
-    cases = [(name, "labels", labels, None) for name in FACT_FINDERS] + [
-        ("TruthFinder", "numbers", numbers, near)
+    cases = [(name, "labels", labels, None) for name in peers.FACT_FINDERS] + [
+        ("TruthFinder", "numbers", numbers, peers.near)
     ]
     for folder in ("dog", "web") if options.data else ():
         claims = pl.read_csv(options.data / "categorical" / folder / "claims.csv", infer_schema=False)
-        cases += [(name, folder, claims.unique(["task", "worker"]), None) for name in FACT_FINDERS]
+        cases += [(name, folder, claims.unique(["task", "worker"]), None) for name in peers.FACT_FINDERS]
     for name, what, claims, implication in cases:
         rounds = 10
 
-        def theirs(count, name=name, claims=claims, implication=implication):
-            triples = claims.select("worker", "task", "label").iter_rows()
-            data = truthdiscovery.Dataset(triples, implication_function=implication)
-            return getattr(truthdiscovery, name)(iterator=truthdiscovery.FixedIterator(count)).run(data)
-
+        theirs = partial(peers.truthdiscovery_run, name, claims, implication)
         # Their first round of Average·Log is our start. Their TruthFinder's beliefs lag its trust by a round.
-        began = time.perf_counter()
         result = theirs(rounds + (name == "AverageLog"))
-        seconds = time.perf_counter() - began
         beliefs = (theirs(rounds + 1) if name == "TruthFinder" else result).belief
         ours = getattr(mr_tbp, name)(
             max_rounds=rounds, tol=0, type="numeric" if implication else "categorical"
@@ -159,44 +145,9 @@ def peer(options):
         title = f"{catalog.name_of(ours._fit.model)} on {len(claims):,} claims ({what})"
         show(f"{title}: largest gap in trust", gap, at_most=1e-4)
         show("  share of truths that agree", agreed, at_least=0.999)
-        if what in ("labels", "numbers"):
-            show(
-                "  times as fast",
-                seconds / best_seconds(lambda ours=ours, claims=claims: ours.fit(claims)),
-                at_least=30,
-            )
 
 
-def round_seconds(name, claims):
-    """On one block and one thread, once the model has something to work with."""
-    model, block = catalog.create(name, {}), block_of(claims)
-    kind = "numeric" if block.numeric else "categorical"
-    start = loop.start(model, kind, Survey.of(block), block).parameters
-    start = loop.refine(model, start, block, 2, 0).parameters
-    return best_seconds(lambda: loop.refine(model, start, block, 1, 0), 5)
-
-
-def speed(options):
-    """A round beside a round of `tbp`, and a whole fit on ten times the claims."""
-    sizes = options.claims // 10, options.claims
-    numbers = [crowd("syn2", tasks=size // 10)[0] for size in sizes]
-    labels = [label_crowd(size // 10, 1000, per_task=10)[0] for size in sizes]
-    base = round_seconds("tbp", numbers[0])
-    either = "truthfinder", "average-log", "investment", "crh", "catd"
-    cases = [(name, "numbers", numbers) for name in ("tbp-original", *either)]
-    cases += [(name, "labels", labels) for name in (*either, "ltm", "accu-copy", "correlated")]
-    for name, what, claims in cases:
-        show(
-            f"{name} on {what}: a round, over a round of tbp",
-            round_seconds(name, claims[0]) / base,
-            at_most=10,
-        )
-        model = getattr(mr_tbp, catalog.entry(name).class_name)(max_rounds=10, tol=0)
-        small, large = (best_seconds(lambda model=model, part=part: model.fit(part), 2) for part in claims)
-        show("  time for ten times the claims", large / small, at_most=12)
-
-
-PARTS = {part.__name__: part for part in (real, planted, peer, speed)}
+PARTS = {part.__name__: part for part in (real, planted, peer)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

@@ -1,7 +1,16 @@
-"""Time every model and command: `python -m benchmarks.speed [PART...]`. Run it on a quiet machine."""
+"""Time every model and command, through each interface. Run it on a quiet machine.
 
+    python -m benchmarks.speed [PART...] [--claims N]
+    python -m benchmarks.speed models --models tbp glad --through python spark --shapes shuffled one-task
+
+`peers` needs the benchmark extra. `runners` and `yarn` need what `make test-cluster` needs.
+"""
+
+import argparse
 import gzip
+import logging
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -13,22 +22,14 @@ import pandas as pd
 import polars as pl
 
 import mr_tbp
-from benchmarks import inputs, passes
-from benchmarks.measure import MR_TBP, Cost, best_seconds, command_cost, show
+from benchmarks import cluster, grid, inputs, passes, peers, stream
+from benchmarks.measure import MR_TBP, Cost, best, best_seconds, command_cost, fit_cost, show
 from mr_tbp import catalog
 
 PANDAS_MEDIAN = """
 import sys, pandas
 pandas.read_csv(sys.argv[1]).groupby("task")["label"].median().to_csv(sys.argv[2])
 """
-
-
-def best(*command: object, repeats: int = 2) -> Cost:
-    return min(command_cost(*command) for _ in range(repeats))
-
-
-def fit_cost(path: Path, *flags: object, repeats: int = 2) -> Cost:
-    return best(*MR_TBP, "fit", path, "-o", path.parent / "out", *flags, repeats=repeats)
 
 
 def beside_pandas(what: str, path: Path, repeats: int, at_most: float | None) -> Cost:
@@ -43,8 +44,8 @@ def beside_pandas(what: str, path: Path, repeats: int, at_most: float | None) ->
     return ours
 
 
-def small(folder: Path) -> None:
-    inputs.numbers(8000, 100).write_csv(path := folder / "claims.csv")
+def small(folder: Path, options: argparse.Namespace) -> None:
+    inputs.numbers(8000).write_csv(path := folder / "claims.csv")
     with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder)):
         show("8,000 claims, the first run, which compiles, s", fit_cost(path, repeats=1).seconds)
         beside_pandas("8,000 claims", path, 10, 1.5)
@@ -54,56 +55,46 @@ def small(folder: Path) -> None:
         show(f"Syn2, the whole command, {model}, s", fit_cost(path, "--model", model, repeats=3).seconds)
 
 
-def large(folder: Path) -> None:
-    for shape, make in inputs.SHAPES.items():
-        make(10_000_000).write_csv(path := folder / "claims.csv")
-        usual = shape in ("sorted", "shuffled", "whole-number ids")
-        cost = beside_pandas(f"10M, {shape}", path, 3, 2 if usual else None)
+def large(folder: Path, options: argparse.Namespace) -> None:
+    for shape in options.shapes or [shape for shape in inputs.SHAPES if shape not in ("small", "50-classes")]:
+        inputs.SHAPES[shape](options.claims).write_csv(path := folder / "claims.csv")
+        usual = shape in ("sorted", "shuffled", "number-ids")
+        cost = beside_pandas(f"{options.claims:,} claims, {shape}", path, 5, 2 if usual else None)
         show("  GB", cost.gigabytes, at_most=1.5)
-    for classes in 4, 50:
-        inputs.labels(10_000_000, classes).write_csv(path)
-        cost = fit_cost(path)
-        show(f"10M labels of {classes} classes, in {cost.gigabytes:.2f} GB, s", cost.seconds)
+    frame = pd.DataFrame(inputs.numbers(options.claims).to_dict(as_series=False))
+    median = best_seconds(lambda: frame.groupby("task")["label"].median())
+    ours = best_seconds(lambda: mr_tbp.TBP().fit_predict(frame))
+    show(f"a pandas table in memory: {ours:.2f} s over its median's {median:.2f} s", ours / median)
 
 
-def huge(folder: Path) -> None:
+def huge(folder: Path, options: argparse.Namespace) -> None:
     costs = []
-    for claims in 10_000_000, 100_000_000:
+    for claims in options.claims, 10 * options.claims:
         inputs.write_shuffled(path := folder / "claims.csv", claims)
         costs.append(fit_cost(path, repeats=1))
-    show("100M shuffled claims, s", costs[1].seconds)
-    show("  times 10M's", costs[1].seconds / costs[0].seconds, at_most=12)
+    show(f"{claims:,} shuffled claims, s", costs[1].seconds)
+    show("  times a tenth's", costs[1].seconds / costs[0].seconds, at_most=12)
     show("  GB", costs[1].gigabytes, at_most=2)
 
 
-def growth(what: str, seconds: Callable[[int], float], claims: int = 2_000_000) -> None:
+def growth(what: str, seconds: Callable[[int], float], claims: int) -> None:
     less, more = seconds(claims // 10), seconds(claims)
     show(f"{what}: {more:.2f} s for {claims:,} claims; times a tenth's", more / less, at_most=12)
 
 
-def models(folder: Path) -> None:
-    """Through Python, where no start-up time hides the growth, and through the command."""
-    numbers, labels = (
-        {size: make(size) for size in (200_000, 2_000_000)} for make in (inputs.numbers, inputs.labels)
-    )
-    for name, entry in catalog.MODELS.items():
-        crowd = labels if "categorical" in entry.kinds else numbers
-        texts = {
-            size: inputs.task_text(claims) if name == "faitcrowd" else None for size, claims in crowd.items()
-        }
-        fits = {
-            size: partial(getattr(mr_tbp, entry.class_name)().fit, crowd[size], None, texts[size])
-            for size in crowd
-        }
-        growth(f"{name}, Python", lambda size, fits=fits: best_seconds(fits[size], 2))
-        crowd[200_000].head(8000).write_csv(path := folder / "claims.csv")
-        show("  the command on 8,000 claims, s", fit_cost(path, "--model", name).seconds)
-    frame = pd.DataFrame(numbers[2_000_000].to_dict(as_series=False))
-    median = best_seconds(lambda: frame.groupby("task")["label"].median())
-    show(
-        "tbp on a pandas table of 2M claims, times its median",
-        best_seconds(lambda: mr_tbp.TBP().fit_predict(frame)) / median,
-    )
+def model_growth(folder: Path, options: argparse.Namespace) -> None:
+    """Through Python, where no start-up time hides the growth."""
+    crowds = {size: inputs.by_kind("sorted", size) for size in (options.claims // 10, options.claims)}
+
+    def seconds(name: str, size: int) -> float:
+        claims = crowds[size][inputs.kind_for(name)]
+        text = inputs.task_text(claims) if name == "faitcrowd" else None
+        return best_seconds(
+            partial(getattr(mr_tbp, catalog.entry(name).class_name)().fit, claims, None, text), 2
+        )
+
+    for name in options.models or catalog.MODELS:
+        growth(name, partial(seconds, name), options.claims)
 
 
 def _as_mturk(claims: pl.DataFrame, path: Path) -> None:
@@ -135,16 +126,16 @@ WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 }
 
 
-def readers(folder: Path) -> None:
+def readers(folder: Path, options: argparse.Namespace) -> None:
     def seconds(name: str, size: int) -> float:
         WRITERS[name](inputs.numbers(size), folder / name)
         return best_seconds(partial(mr_tbp.Median().fit, folder / name), 2)
 
     for name in WRITERS:
-        growth(name, partial(seconds, name), 500_000 if name.endswith("xlsx") else 2_000_000)
+        growth(name, partial(seconds, name), options.claims // (20 if name.endswith("xlsx") else 5))
 
 
-def commands(folder: Path) -> None:
+def commands(folder: Path, options: argparse.Namespace) -> None:
     def seconds(size: int) -> dict[str, float]:
         here = folder / str(size)
         claims, out = here / "claims.csv", here / "out"
@@ -160,33 +151,54 @@ def commands(folder: Path) -> None:
         return {name: best(*MR_TBP, name, *line, repeats=1).seconds for name, line in lines.items()}
 
     seconds(80_000)  # Compiles.
-    times = {size: seconds(size) for size in (8000, 1_000_000, 10_000_000)}
+    times = {size: seconds(size) for size in (8000, options.claims // 10, options.claims)}
     for name, tiny in times[8000].items():
-        growth(f"{name} ({tiny:.2f} s for 8,000)", lambda size, name=name: times[size][name], 10_000_000)
+        growth(f"{name} ({tiny:.2f} s for 8,000)", lambda size, name=name: times[size][name], options.claims)
 
 
-def runners(folder: Path) -> None:
-    """Hadoop and Spark need a cluster, and are in `benchmarks.cluster`."""
-    for size in 8000, 10_000_000:
-        inputs.numbers(size, min(1000, size // 80)).write_csv(path := folder / "claims.csv")
-        for runner in "embedded", "inline", "local":
-            show(f"{size:,} claims, --runner {runner}, s", fit_cost(path, "--runner", runner).seconds)
-
-
-PARTS: dict[str, Callable[[Path], None]] = {
+PARTS: dict[str, Callable[[Path, argparse.Namespace], None]] = {
     "small": small,
     "large": large,
-    "numpy": lambda _: passes.against_numpy(),
-    "threads": lambda _: passes.threads_and_bandwidth(),
-    "rounds": lambda _: passes.every_round(),
-    "models": models,
+    "huge": huge,
+    "numpy": passes.against_numpy,
+    "threads": passes.threads_and_bandwidth,
+    "rounds": passes.every_round,
+    "growth": model_growth,
     "readers": readers,
     "commands": commands,
-    "runners": runners,
-    "huge": huge,
+    "stream": stream.speed,
+    "peers": peers.speed,
+    "models": grid.every_model,
+    "runners": grid.every_interface,
+    "mapper": cluster.mapper,
+    "yarn": cluster.hadoop,
 }
 
-if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"Some of: {', '.join(PARTS)}. By default all."
+    )
+    parser.add_argument("--claims", type=int, default=10_000_000, help="Of the large inputs.")
+    parser.add_argument("--models", nargs="+", choices=catalog.MODELS, metavar="MODEL")
+    parser.add_argument("--shapes", nargs="+", choices=inputs.SHAPES)
+    parser.add_argument("--through", nargs="+", choices=grid.INTERFACES)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    if len(options.parts) == 1:
+        logging.disable(logging.WARNING)  # Fits are cut short on purpose.
         with tempfile.TemporaryDirectory(prefix="mr-tbp-speed-") as scratch:
-            PARTS[part](Path(scratch))
+            PARTS[options.parts[0]](Path(scratch), options)
+        return
+    # Each part has a process of its own, so that none inherits another's memory or loaded kernels.
+    flags, failed = [word for word in sys.argv[1:] if word not in options.parts], []
+    for part in options.parts or PARTS:
+        print(f"\n# {part}", flush=True)
+        failed += [part] * bool(subprocess.call([sys.executable, "-m", "benchmarks.speed", part, *flags]))
+    sys.exit(f"These parts failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -21,6 +21,7 @@ import numpy as np
 import polars as pl
 
 import mr_tbp
+from benchmarks.inputs import simulated_file
 from benchmarks.measure import command_cost, show
 from mr_tbp import catalog
 from mr_tbp.core.contract import NORMAL_975
@@ -130,12 +131,6 @@ def numpy_loop(path: Path, tasks: int) -> Iterator[str]:
             yield json.dumps({"task": task, "truth": truth, "low": truth - reach, "high": truth + reach})
 
 
-def simulated(scratch: Path, claims: int) -> Path:
-    if not (folder := scratch / str(claims)).exists():
-        write_simulation(folder, simulate("syn2", tasks=claims // 10))
-    return folder / "claims.csv"
-
-
 def stream_cost(path: Path, scratch: Path, *arguments: str) -> tuple[float, float]:
     cost = command_cost(*STREAM, path, "-o", scratch / "state", *arguments)
     shutil.rmtree(scratch / "state")
@@ -152,7 +147,7 @@ def loop_rate(path: Path) -> float:
 
 
 def speed(scratch: Path, options: argparse.Namespace) -> None:
-    path = simulated(scratch, options.claims)
+    path = simulated_file(scratch, options.claims)
     plain = loop_rate(path)
     show("per-task NumPy loop, thousand claims a second", plain / 1e3)
     for model in "tbp", "tbp-paper":
@@ -187,7 +182,7 @@ def latency(scratch: Path, options: argparse.Namespace) -> None:
 def memory(scratch: Path, options: argparse.Namespace) -> None:
     peaks = []
     for claims in options.claims, 10 * options.claims:
-        path = simulated(scratch, claims)
+        path = simulated_file(scratch, claims)
         seconds, peak = stream_cost(path, scratch)
         peaks.append(peak)
         show(f"tbp at {claims:,} claims: million claims a second", claims / seconds / 1e6)
@@ -197,7 +192,7 @@ def memory(scratch: Path, options: argparse.Namespace) -> None:
 
 
 def kills(scratch: Path, options: argparse.Namespace) -> None:
-    arguments = str(simulated(scratch, options.claims)), "--checkpoint-seconds", "0.05"
+    arguments = str(simulated_file(scratch, options.claims)), "--checkpoint-seconds", "0.05"
     began = time.perf_counter()
     done = subprocess.run([*STREAM, *arguments, "-o", scratch / "whole"], capture_output=True, check=True)
     printed, hits = run_with_kills(arguments, scratch / "broken", 20, (time.perf_counter() - began) / 25)
@@ -222,6 +217,6 @@ if __name__ == "__main__":
     if unknown := set(chosen.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     with tempfile.TemporaryDirectory() as temporary:
-        stream_cost(simulated(Path(temporary), 10_000), Path(temporary))  # Compiles the kernels.
+        stream_cost(simulated_file(Path(temporary), 10_000), Path(temporary))  # Compiles the kernels.
         for part in chosen.parts or PARTS:
             globals()[part](Path(temporary), chosen)

@@ -48,7 +48,7 @@ def cli() -> None:
 def main() -> None:
     # The engines own the threads; idle BLAS threads would only spin and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage. Searching them costs a tenth of a small fit, and again at exit.
+    # Imports make many objects and no garbage. Searching them, then and at exit, slows a small fit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("mr_tbp")
