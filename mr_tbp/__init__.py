@@ -13,3 +13,9 @@ def __getattr__(name: str) -> Any:
     if name[0].isupper() or name == "load":
         return getattr(import_module("mr_tbp.api.estimators"), name)
     raise AttributeError(f"module 'mr_tbp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    from mr_tbp.catalog import MODELS
+
+    return sorted({*globals(), "load", *(entry.class_name for entry in MODELS.values())})

@@ -223,14 +223,17 @@ def test_kernels_compile_once_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypat
 
     def compiled():
         done = mr_tbp_command("fit", tmp_path / "claims.csv", "-o", tmp_path / "out", "--model", "median")
-        return [line for line in done.stderr.splitlines() if "Compiling" in line]
+        return done.stderr.count("Compiling"), {
+            path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*.o")
+        }
 
-    first = compiled()
-    assert first
-    assert not any("tbp" in line for line in first)
-    assert compiled() == []
-    next((tmp_path / "mr_tbp").glob("*.o")).write_bytes(b"cut")
-    assert len(compiled()) == 1
+    notices, first = compiled()
+    assert notices == 1
+    assert not any("tbp" in path.name for path in first)
+    assert compiled() == (0, first)
+    (damaged := min(first)).write_bytes(b"cut")
+    notices, again = compiled()
+    assert (notices, [path for path in again if again[path] != first[path]]) == (1, [damaged])
 
 
 def test_students_quantile():

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from mr_tbp.api.fitting import Plan, fitting
+from mr_tbp.core.results import in_input_order
 from mr_tbp.errors import InputError
 from mr_tbp.io import outputs
 from mr_tbp.io.claims import read_truths
@@ -47,7 +48,7 @@ def test_truths_have_the_property_apart_and_follow_the_input(form, streamed, tmp
     assert truths.columns[:3] == ["task", "property", "truth"]
     found = (truths.sort("truth") if streamed else truths).select("task", "property", "truth")
     assert found.rows() == claims().drop("worker").rows()
-    details = outputs.read_results(tmp_path).select("task", "truth")
+    details = in_input_order(outputs.scan_results(tmp_path).collect()).select("task", "truth")
     assert details.rows() == [(f"{task}\x1flow", label) for task, _, _, label in claims().rows()]
     assert sorted(read_truths(tmp_path / f"truths.{form}", "numeric").rows()) == sorted(details.rows())
 
@@ -125,7 +126,9 @@ def test_an_interruption_at_any_rename_leaves_one_whole_run(tmp_path, monkeypatc
         assert set(contents(tmp_path)) == set(record["files"])
         [truths] = tmp_path.glob("truths.*")
         assert (
-            len(READERS[truths.suffix[1:]](truths)) == len(outputs.read_results(tmp_path)) == record["tasks"]
+            len(READERS[truths.suffix[1:]](truths))
+            == len(outputs.scan_results(tmp_path).collect())
+            == record["tasks"]
         )
         return record["tasks"]
 

@@ -11,7 +11,7 @@ import mr_tbp
 from mr_tbp import catalog
 from mr_tbp.core.fit import Fit
 from mr_tbp.engines.online import learner as learner_module
-from mr_tbp.engines.online.engine import Closing, Online, keyed
+from mr_tbp.engines.online.engine import Batch, Closing, Online
 from mr_tbp.engines.online.learner import Learner
 from tests.label_crowds import accuracy, label_crowd
 from tests.streams import flipping_crowd, interleaved, state_of
@@ -85,7 +85,7 @@ def run_engine(folder, claims, name, half_life, cuts, restart):
     engine = Online(Learner(catalog.create(name, {}), kind, half_life, False), closing, folder, None, 0.0)
     printed = []
     for start, stop in zip([0, *cuts], [*cuts, len(claims)], strict=True):
-        printed += [truths() for truths in engine.add(keyed(claims[start:stop]), 0.0, live=restart)]
+        printed += [truths() for truths in engine.add(Batch.of(claims[start:stop]), 0.0, live=restart)]
         if restart and stop % 3 == 0:
             engine.as_fit().write(saved := io.BytesIO())
             engine.ledger.close()

@@ -12,7 +12,7 @@ import numpy as np
 
 from mr_tbp import __version__, catalog
 from mr_tbp.core.fit import Fit
-from mr_tbp.engines.online.engine import Closing, Online, Truths, keyed
+from mr_tbp.engines.online.engine import Batch, Closing, Online, Truths
 from mr_tbp.engines.online.learner import Learner
 from mr_tbp.io.arrivals import Arrival, Arrivals
 from mr_tbp.io.chunks import Rejected
@@ -70,17 +70,17 @@ class Session:
 
     def _pump(self, threads: ThreadPoolExecutor, checkpoint_seconds: float | None) -> None:
         engine, live = self._engine, self._arrivals.feed.live
-        coming: Future[Arrival] | None = None
+        coming: Future[tuple[Arrival, Batch | None]] | None = None
         saving: Future[None] | None = None
         saved = ticked = time.monotonic()
         # What has been read ahead is dealt with before a stop, since a pipe cannot give it again.
         while True:
-            arrival, coming = coming.result() if coming else self._read(), None
+            (arrival, batch), coming = coming.result() if coming else self._read(), None
             stop = self._stopping() or self._printer.closed
             if not arrival.caught_up and not stop:
                 coming = threads.submit(self._read)
             now = time.monotonic()
-            self._take(arrival, now, live and arrival.caught_up)
+            self._take(arrival, batch, now, live and arrival.caught_up)
             if arrival.ended:
                 self._print(engine.end())
             if arrival.ended or stop:
@@ -98,17 +98,15 @@ class Session:
         if saving:
             saving.result()
 
-    def _read(self) -> Arrival:
+    def _read(self) -> tuple[Arrival, Batch | None]:
         arrival = self._arrivals.read(self._engine.learner.kind, _TICK_SECONDS)
-        if arrival.parsed:
-            arrival.parsed.batch = keyed(arrival.parsed.batch)
-        return arrival
+        return arrival, Batch.of(arrival.parsed.batch) if arrival.parsed else None
 
-    def _take(self, arrival: Arrival, now: float, live: bool) -> None:
-        if parsed := arrival.parsed:
+    def _take(self, arrival: Arrival, batch: Batch | None, now: float, live: bool) -> None:
+        if (parsed := arrival.parsed) and batch:
             self._tally.update(rows=parsed.rows, blank=parsed.blank)
             self._reject(parsed.rejected)
-            self._print(self._engine.add(parsed.batch, now, live))
+            self._print(self._engine.add(batch, now, live))
         self._unsaved |= bool(parsed) or arrival.caught_up != self._last.caught_up
         self._last = replace(arrival, parsed=None)
 

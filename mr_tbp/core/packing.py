@@ -29,7 +29,7 @@ def pack(
     """
     task, label = batch["task"].rechunk(), batch["label"]
     heads = np.append(0, np.flatnonzero((task[1:] != task[:-1]).to_numpy()) + 1)[: len(batch)]
-    tasks = Texts.of((task.gather(heads) if len(heads) < len(task) else task).cast(pl.String))
+    tasks = Texts.of(task.gather(heads) if len(heads) < len(task) else task)
     rows = np.minimum.reduceat(batch["row"].to_numpy(), heads) if "row" in batch else first_row + heads
     numbers, labels = np.empty(0), Texts.of(pl.Series(dtype=pl.String))
     if label.dtype == pl.Float64:
@@ -38,7 +38,7 @@ def pack(
         labels = Texts.of(label)
     else:
         codes, first = distinct_rows(label)
-        labels = Texts.of(label.fill_null(0).gather(first).cast(pl.String))[codes]
+        labels = Texts.of(label.fill_null(0).gather(first))[codes]
     if label.has_nulls():
         worker, answered = np.full(len(batch), -1, np.int32), label.is_not_null()
         worker[answered.to_numpy()] = workers.number(batch["worker"].filter(answered))

@@ -22,9 +22,9 @@ class Register:
     def __len__(self) -> int:
         return len(self.roster)
 
-    def number(self, names: pl.Series) -> np.ndarray:
-        """Whole numbers stand for their text."""
-        codes, first = distinct_rows(names)
+    def number(self, names: pl.Series, distinct: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
+        """Whole numbers stand for their text. `distinct` is their `distinct_rows`, if already known."""
+        codes, first = distinct or distinct_rows(names)
         names = names.gather(first).cast(pl.String)
         texts = Texts.of(names)
         numbers = self._enrol(texts, texts.keys())

@@ -31,9 +31,10 @@ class Texts:
 
     @classmethod
     def of(cls, column: pl.Series) -> "Texts":
-        """A null is taken as empty."""
+        """Whole numbers are written out, and a null is taken as empty."""
         if not len(column):
             return cls(np.empty((0, 2), np.uint64), np.empty(0, np.uint64))
+        column = column.cast(pl.String)
         whole = (column.fill_null("") if column.has_nulls() else column).rechunk()
         (array,) = nanoarrow.c_array_stream(whole)
         _, views, *buffers, _ = array.buffers

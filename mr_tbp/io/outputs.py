@@ -109,8 +109,3 @@ def scan_results(folder: Path) -> pl.LazyFrame:
     if not (folder / DETAILS).is_file():
         raise InputError(f"{folder} has no {DETAILS}; give the output folder of fit or predict")
     return pl.scan_parquet(folder / DETAILS, glob=False)
-
-
-def read_results(folder: Path) -> pl.DataFrame:
-    """As `scan_results`, in the input's order and without `row`."""
-    return in_input_order(scan_results(folder).collect())

@@ -91,11 +91,7 @@ def _load(function: Callable[..., Any], signature: Signature) -> Callable[..., f
     code = path.read_bytes() if path.exists() else b""
     # The checksum keeps a damaged file from being run.
     if hashlib.sha256(code[32:]).digest() != code[:32]:
-        _log.info(
-            "Compiling %s for this machine (first use only)",
-            function.__name__.strip("_"),
-            extra={"transient": True},
-        )
+        _announce()
         from mr_tbp.native.compiler import object_code
 
         body = object_code(function, signature, symbol, machine)
@@ -111,6 +107,11 @@ def _load(function: Callable[..., Any], signature: Signature) -> Callable[..., f
         elif kind != "constant":
             types.append(ctypes.c_double if kind == "float" else ctypes.c_int64)
     return ctypes.CFUNCTYPE(ctypes.c_double, *types)(_engine().get_function_address(symbol))
+
+
+@cache
+def _announce() -> None:
+    _log.info("Compiling what this run needs. That takes some seconds, once per machine")
 
 
 @cache

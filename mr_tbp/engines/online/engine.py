@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ import polars as pl
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.names import keys_of
 from mr_tbp.core.results import truth_columns
+from mr_tbp.core.texts import distinct_rows
 from mr_tbp.engines.online.closed import Closings, starts_of
 from mr_tbp.engines.online.gate import Gate, Named
 from mr_tbp.engines.online.learner import Learner
@@ -38,9 +40,16 @@ class Closing:
     max_open: int = 2_000_000
 
 
-def keyed(batch: pl.DataFrame) -> pl.DataFrame:
-    """A reader's batch, made ready for `Online.add`. It may run in another thread."""
-    return batch.with_columns(key=keys_of(batch["task"]))
+class Batch(NamedTuple):
+    """A reader's rows, with the work on them that needs no state, and so may run in another thread."""
+
+    rows: pl.DataFrame
+    keys: np.ndarray  # Of the tasks.
+    workers: tuple[np.ndarray, np.ndarray]  # As `distinct_rows` gives them.
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> "Batch":
+        return cls(rows, keys_of(rows["task"]), distinct_rows(rows["worker"]))
 
 
 class Online:
@@ -67,9 +76,9 @@ class Online:
         state = fit.state | tasks.items("open") | {"open_names": names}
         return replace(fit, notes=fit.notes | {"counts": dict(sorted(self.counts.items()))}, state=state)
 
-    def add(self, rows: pl.DataFrame, now: float, live: bool = False) -> Iterator[Truths]:
-        worker, value = self.learner.numbered(rows)
-        for closed in self._gate.admit(rows["task"], rows["key"].to_numpy(), worker, value, now):
+    def add(self, batch: Batch, now: float, live: bool = False) -> Iterator[Truths]:
+        worker, value = self.learner.numbered(batch.rows, batch.workers)
+        for closed in self._gate.admit(batch.rows["task"], batch.keys, worker, value, now):
             yield from self._settle(closed, live)
         if self._gate.forced and self.counts["late_claims"] and not self._warned:
             self._warned = True
@@ -131,5 +140,5 @@ def rehearse(like: Learner) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):
         engine = Online(learner, Closing(4, max_open=8), Path(folder), None, 0.0)
         with contextlib.closing(engine.ledger):
-            for truths in engine.add(keyed(rows), 0.0):
+            for truths in engine.add(Batch.of(rows), 0.0):
                 truths()

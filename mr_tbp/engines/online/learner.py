@@ -71,9 +71,11 @@ class Learner:
         state["labels"] = self.labels.roster.names
         return replace(fit, round_truths=self.round_truths, notes=notes, state=state)
 
-    def numbered(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def numbered(
+        self, rows: pl.DataFrame, workers: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The workers and values of a reader's batch, as `Closings` hold them."""
-        worker, label = self.workers.number(rows["worker"]), rows["label"]
+        worker, label = self.workers.number(rows["worker"], workers), rows["label"]
         if self.kind == "numeric":
             return worker, label.to_numpy()
         value = np.full(len(label), np.nan)
