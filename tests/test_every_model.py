@@ -139,7 +139,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(name, kind, tmp_path):
         plan = Plan(name, kind, task_text=text_for(name, claims), max_rounds=rounds, tol=0, round=False)
         with fitting(ClaimSource(claims, ReadOptions()), plan, tmp_path, resume) as run:
             jobs = run.engine.jobs
-            run.fit.write(tmp_path / "parameters.npz")
+            run.write(tmp_path)
     assert jobs <= 3  # Grouping, and only the two rounds that were left.
     resumed = mr_tbp.load(tmp_path).predict_table(claims, text_for(name, claims))
     pd.testing.assert_frame_equal(tidy(resumed), tidy(after_some_rounds(name, kind).truths_), rtol=1e-9)
