@@ -112,6 +112,7 @@ def test_a_bad_row_is_named_or_skipped(row, message, tmp_path):
         ('{"task": 1, "worker": 1, "label": 25}\n{"task": 2,\n', "line 2: this is not valid JSON"),
         ('{"task": 1, "worker": 1, "label": {"a": 25}}\n', "line 1: label holds a list or an object"),
         ('[\n{"task": 1, "worker": 1, "label": 25},\n', "the JSON is cut off"),
+        ('// claims\n[\n{"task": 1, "worker": 1, "label": 25}]\n', "has JSON from line 2"),
     ],
 )
 def test_an_unusable_file_is_named_with_the_cause(content, message, tmp_path):

@@ -78,6 +78,9 @@ def detect_layout(
         raise InputError(f"{name} is not a text file, nor Parquet, xlsx or gzip")
     if first.startswith("{") or sum(line.startswith('{"') for line in text[:3]) > 1:
         return _json_layout(lines, options, name, roles)
+    for number, line in enumerate(text[:3], 1):
+        if re.match(r"\s*\[\s*(\{|$)", line):
+            raise InputError(f"{name} has JSON from line {number}; remove the text around it")
 
     allow_long_fields()
     separator = _separator(text, options, roles)
