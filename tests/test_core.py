@@ -4,6 +4,7 @@ import statistics
 from collections import Counter, defaultdict
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
@@ -239,3 +240,11 @@ def test_kernels_compile_once_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypat
 def test_students_quantile():
     freedom = np.array([1, 2, 3, 4.5, 10, 100, 1e6])
     assert student_975(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=3e-3)
+
+
+@pytest.mark.parametrize("model", [mr_tbp.TBP, mr_tbp.TBPPaper])
+def test_an_m_step_in_chunks_gives_what_a_whole_one_does(model, monkeypatch):
+    claims = crowd(tasks=200, workers=30)[0]
+    whole = model(max_rounds=3, tol=0).fit(claims).workers_
+    monkeypatch.setattr("mr_tbp.core.contract._REDUCE_ROWS", 7)
+    pd.testing.assert_frame_equal(model(max_rounds=3, tol=0).fit(claims).workers_, whole, rtol=1e-9)

@@ -276,3 +276,10 @@ def test_a_wide_table_in_json_on_one_line(tmp_path):
     rows = [{"task": name, "ann": 11 + n, "bob": 21 + n} for n, name in enumerate("abc")]
     expected = [(row["task"], worker, row[worker]) for row in rows for worker in ("ann", "bob")]
     assert claims_of(saved(tmp_path / "a.json", json.dumps(rows))) == expected
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_ids_cut_in_the_middle_of_an_emoji_stay_apart(lines, tmp_path):
+    records = [{"task": f"so {half}", "worker": n, "label": 15} for n in range(99) for half in "\ud83d\ud83e"]
+    text = "\n".join(map(json.dumps, records)) if lines else json.dumps(records)
+    assert {task for task, _, _ in claims_of(saved(tmp_path / "a", text))} == {"so \\ud83d", "so \\ud83e"}

@@ -1,7 +1,7 @@
 """What a model is. Its functions are pure, and know nothing of where they run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -16,6 +16,15 @@ NORMAL_975 = 1.959964  # Standard deviations to either end of a 95% interval.
 
 Tables = dict[str, np.ndarray]
 Columns = dict[str, Any]  # NumPy arrays or Polars series of one length.
+_REDUCE_ROWS = 16_384  # Workers per M-step call, so that its temporaries stay in the cache.
+
+
+def take(tables: Tables, rows: np.ndarray | slice) -> Tables:
+    """A slice gives views."""
+    return {
+        name: table[rows] if isinstance(rows, slice) else table.take(rows, 0)
+        for name, table in tables.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -24,11 +33,7 @@ class Parameters:
     shared: Tables
 
     def take(self, rows: np.ndarray | slice) -> "Parameters":
-        """A slice gives views."""
-        tables = self.workers.items()
-        if isinstance(rows, slice):
-            return Parameters({name: table[rows] for name, table in tables}, self.shared)
-        return Parameters({name: table.take(rows, 0) for name, table in tables}, self.shared)
+        return Parameters(take(self.workers, rows), self.shared)
 
 
 @dataclass(frozen=True)
@@ -142,16 +147,41 @@ class Model(ABC):
         """Further output files by name, such as who copies whom."""
         return {}
 
+    def reduce(self, sums: Tables, parameters: Parameters, each: Callable[..., Any] = map) -> Tables:
+        """`m_step` for any number of workers, some at a time. `each` may be a threaded `map`."""
+        count = max(map(len, sums.values()), default=0)
+        if count <= _REDUCE_ROWS:
+            return self.m_step(sums, parameters)
+
+        def step(chunk: slice) -> tuple[slice, Tables, Tables]:
+            given = take(sums, chunk)
+            return chunk, given, self.m_step(given, parameters.take(chunk))
+
+        workers: Tables = {}
+        chunks = [slice(start, start + _REDUCE_ROWS) for start in range(0, count, _REDUCE_ROWS)]
+        for chunk, given, part in each(step, chunks):
+            for name, table in part.items():
+                if table is given.get(name):  # The model keeps these sums as they are.
+                    workers[name] = sums[name]
+                    continue
+                if name not in workers:
+                    workers[name] = np.empty((count, *table.shape[1:]), table.dtype)
+                workers[name][chunk] = table
+        return workers
+
     def newcomers(self, shared: Tables, count: int) -> Parameters:
         rows = self.newcomer(shared).items()
         return Parameters({name: np.repeat(np.asarray(row)[None], count, 0) for name, row in rows}, shared)
 
     def adopt(self, parameters: Parameters, rows: np.ndarray) -> Parameters:
         """The parameters at these rows, where -1 stands for a newcomer."""
-        known = rows >= 0
-        if known.all():
+        new = np.flatnonzero(rows < 0)
+        if not len(new):
             return parameters.take(rows)
-        fresh = self.newcomers(parameters.shared, len(rows)).workers
-        for name, table in parameters.take(rows[known]).workers.items():
-            fresh[name][known] = table
-        return Parameters({name: fresh[name] for name in parameters.workers}, parameters.shared)
+        if len(new) == len(rows):
+            fresh = self.newcomers(parameters.shared, len(rows)).workers
+            return Parameters({name: fresh[name] for name in parameters.workers}, parameters.shared)
+        adopted, newcomer = parameters.take(rows), self.newcomer(parameters.shared)
+        for name, table in adopted.workers.items():
+            table[new] = newcomer[name]
+        return adopted

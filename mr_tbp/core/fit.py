@@ -40,8 +40,8 @@ class Fit:
         """The statistics' rows belong to `block.worker_rows`."""
         return self.model.e_step(self.bind(block), block) if len(block) else Statistics({})
 
-    def m_step(self, rows: np.ndarray | slice, statistics: Tables) -> Tables:
-        return self.model.m_step(statistics, self.parameters.take(rows))
+    def m_step(self, rows: np.ndarray, statistics: Tables) -> Tables:
+        return self.model.reduce(statistics, self.parameters.take(rows))
 
     def at(self, parameters: Parameters) -> "Fit":
         return replace(self, parameters=parameters)

@@ -110,7 +110,7 @@ def refine(model: Model, parameters: Parameters, block: Block, max_rounds: int, 
 
     def run(current: Parameters) -> tuple[Tables, Totals]:
         statistics = model.e_step(current, block)
-        return model.m_step(statistics.workers, current), statistics.totals
+        return model.reduce(statistics.workers, current), statistics.totals
 
     progress = Progress(parameters)
     for progress in rounds(model, run, progress, max_rounds, tol):  # noqa: B007, B020

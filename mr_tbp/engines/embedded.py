@@ -25,7 +25,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BUCKET_BITS = 8
-_REDUCE_ROWS = 16_384  # Workers per M-step call, so that its temporaries stay in the cache.
 
 
 class Embedded(Engine):
@@ -109,10 +108,6 @@ class Embedded(Engine):
             block = shelved()
             return fit.e_step(block), block.worker_rows
 
-        def reducer(rows: slice) -> tuple[Tables, Tables]:
-            given = {name: table[rows] for name, table in sums.items()}
-            return given, fit.m_step(rows, given)
-
         sums: Tables = {}
         totals: Totals = {}
         for statistics, rows in self._map(mapper, self._blocks):
@@ -121,17 +116,7 @@ class Embedded(Engine):
                 if name not in sums:
                     sums[name] = np.zeros((len(fit.workers), *table.shape[1:]))
                 add_rows(sums[name], rows, table)
-        workers: Tables = {}
-        chunks = [slice(start, start + _REDUCE_ROWS) for start in range(0, len(fit.workers), _REDUCE_ROWS)]
-        for chunk, (given, part) in zip(chunks, self._map(reducer, chunks), strict=True):
-            for name, table in part.items():
-                if table is given.get(name):  # The model keeps these sums as they are.
-                    workers[name] = sums[name]
-                    continue
-                if name not in workers:
-                    workers[name] = np.empty((len(fit.workers), *table.shape[1:]), table.dtype)
-                workers[name][chunk] = table
-        return workers, totals
+        return fit.model.reduce(sums, fit.parameters, self._map), totals
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
         self.jobs += 1

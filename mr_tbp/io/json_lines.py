@@ -28,6 +28,8 @@ def quick_json(data: bytes, layout: Layout) -> Cells | None:
     nested = len(openings) > 2 * lines and any(column.str.contains(r"^[\[{]").any() for column in frame)
     if nested or len(frame) != lines or frame.to_series().has_nulls():
         return None
+    if b"\\u" in data and any(column.str.contains("\0", literal=True).any() for column in frame):
+        return None  # Polars makes this of half a surrogate pair, and different ids would be alike.
     return Cells(numbered(frame), [], lines)
 
 

@@ -8,14 +8,14 @@ import polars as pl
 
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block, sorted_labels
-from mr_tbp.core.contract import Model, Parameters, Statistics, Totals
+from mr_tbp.core.contract import Model, Parameters, Statistics, Totals, take
 from mr_tbp.core.fit import Fit, bind
 from mr_tbp.core.names import Roster
 from mr_tbp.core.numbering import grown
 from mr_tbp.core.online import Classed, Recursive, Watchful
 from mr_tbp.core.survey import MAX_LABELS
 from mr_tbp.engines.online.closed import Closings, Names, voices
-from mr_tbp.engines.online.tables import Sums, decay, put, spread, take
+from mr_tbp.engines.online.tables import Sums, decay, put, spread
 
 _STEP_CLAIMS = 1 << 15  # The most in a mini-batch.
 _FINISH_CLAIMS = 256  # Per worker between calls of `finish`, at most.
@@ -158,9 +158,10 @@ class Knowledge:
         put(self.sums.tables, rows[active], take(sums.workers, active))
 
     def finish(self) -> None:
-        rows = np.flatnonzero(self.claims)
+        known = np.flatnonzero(self.claims)
+        rows = slice(len(known)) if self.claims[: len(known)].all() else known  # A slice needs no copy.
         before = self.parameters.take(rows)
-        tables = self.model.m_step(take(self.sums.tables, rows), before)
+        tables = self.model.reduce(take(self.sums.tables, rows), before)
         after = self.model.finish(Parameters(tables, before.shared), self.totals)
         self.parameters = replace(self.parameters, shared=after.shared)
         put(self.parameters.workers, rows, after.workers)

@@ -6,18 +6,14 @@ from typing import Any
 import numpy as np
 
 from mr_tbp.core import archive
-from mr_tbp.core.contract import Tables
+from mr_tbp.core.contract import Tables, take
 from mr_tbp.core.numbering import grown
 
 # Without a half-life a worker's l-th claim weighs l^FADE, as the early ones met worse parameters.
 FADE = 1.0
 
 
-def take(tables: Tables, rows: np.ndarray) -> Tables:
-    return {name: table.take(rows, 0) for name, table in tables.items()}
-
-
-def put(tables: Tables, rows: np.ndarray, new: Tables) -> None:
+def put(tables: Tables, rows: np.ndarray | slice, new: Tables) -> None:
     for name, table in new.items():
         tables[name][rows] = table
 
