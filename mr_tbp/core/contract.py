@@ -82,7 +82,7 @@ class Model(ABC):
     sample_claims: ClassVar[int] = 100_000
     warm_start: ClassVar[bool] = False  # Converge on the sample before the first full round.
     accelerated: ClassVar[bool] = False  # Extrapolate between rounds, on `pack`'s vector.
-    mapper_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step` and `truths` read.
+    task_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step`, `m_step` and `truths` read.
     several_truths: ClassVar[bool] = False
 
     @abstractmethod

@@ -32,16 +32,22 @@ class Fit:
     def bind(self, block: Block) -> Parameters:
         """Tell the block where its workers and labels stand in this fit; give their parameters."""
         bind(block, self.workers, self.labels)
+        return self.model.adopt(self.needed, block.worker_rows)
+
+    @property
+    def needed(self) -> Parameters:
+        """Those that mappers and reducers read."""
         workers = self.parameters.workers
-        needed = {name: workers[name] for name in self.model.mapper_tables or workers}
-        return self.model.adopt(Parameters(needed, self.parameters.shared), block.worker_rows)
+        return Parameters(
+            {name: workers[name] for name in self.model.task_tables or workers}, self.parameters.shared
+        )
 
     def e_step(self, block: Block) -> Statistics:
         """The statistics' rows belong to `block.worker_rows`."""
         return self.model.e_step(self.bind(block), block) if len(block) else Statistics({})
 
     def m_step(self, rows: np.ndarray, statistics: Tables) -> Tables:
-        return self.model.reduce(statistics, self.parameters.take(rows))
+        return self.model.reduce(statistics, self.needed.take(rows))
 
     def at(self, parameters: Parameters) -> "Fit":
         return replace(self, parameters=parameters)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mr_tbp.native import kernel
+from mr_tbp.native import inline, kernel, machine
 
 
 def places_in(order: np.ndarray) -> np.ndarray:
@@ -70,8 +70,17 @@ def add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
         _add_rows(sums.reshape(len(sums), -1), rows, flat)
 
 
+@inline
+def _fetch_row(table: np.ndarray, rows: np.ndarray, i: int) -> None:
+    """In a large crowd every row comes from memory, so ask for one well ahead."""
+    start = rows[min(i + 32, len(rows) - 1)] * table.shape[1]
+    machine.prefetch(table, start)
+    machine.prefetch(table, start + table.shape[1] - 1)
+
+
 @kernel
 def _add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
     for i in range(len(rows)):
+        _fetch_row(sums, rows, i)
         for column in range(table.shape[1]):
-            sums[rows[i], column] += table[i, column]
+            sums[np.uint64(rows[i]), column] += table[i, column]

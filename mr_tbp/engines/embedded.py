@@ -116,7 +116,7 @@ class Embedded(Engine):
                 if name not in sums:
                     sums[name] = np.zeros((len(fit.workers), *table.shape[1:]))
                 add_rows(sums[name], rows, table)
-        return fit.model.reduce(sums, fit.parameters, self._map), totals
+        return fit.model.reduce(sums, fit.needed, self._map), totals
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
         self.jobs += 1

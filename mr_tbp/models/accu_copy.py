@@ -41,7 +41,7 @@ class AccuCopy(Model):
 
     max_rounds: ClassVar[int] = 200
     tol: ClassVar[float] = 3e-4
-    mapper_tables: ClassVar[tuple[str, ...]] = ("accuracy",)
+    task_tables: ClassVar[tuple[str, ...]] = ("accuracy",)
 
     def __post_init__(self) -> None:
         pairs.check_settings(self.partners, self.sample_claims)

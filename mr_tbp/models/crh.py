@@ -28,6 +28,7 @@ _LEAST_VOICES = 3.5  # On a mean task. Fewer could not tell mirrors who are righ
 @dataclass(frozen=True)
 class CRH(WeightedLoss):
     power: ClassVar[int] = 1
+    task_tables: ClassVar[tuple[str, ...]] = "weight", "mirrors"
 
     def initialise(self, survey: Survey, sample: Block) -> Parameters:
         parameters = super().initialise(survey, sample)

@@ -42,7 +42,7 @@ class LTM(Model):
     several_truths: ClassVar[bool] = True
     max_rounds: ClassVar[int] = 300
     tol: ClassVar[float] = 3e-4
-    mapper_tables: ClassVar[tuple[str, ...]] = ("log_chance",)
+    task_tables: ClassVar[tuple[str, ...]] = ("log_chance",)
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold < 1:

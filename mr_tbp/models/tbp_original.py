@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mr_tbp.core.contract import Parameters, Tables, Totals
-from mr_tbp.models.parts.padding import in_lanes
+from mr_tbp.models.parts.padding import fetch_workers, in_lanes
 from mr_tbp.models.parts.paper_equations import MAX_PRIOR, A, B, add_task, task_prior
 from mr_tbp.models.tbp_paper import TBPPaper
 from mr_tbp.native import inline, kernel, lanes
@@ -65,6 +65,7 @@ def _original_pass(
     size, objective = len(width), 0.0
     for j in range(len(starts) - 1):
         start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])
+        fetch_workers(starts, j + 1, worker, workers, sums)
         centre, prior = task_prior(value, start, stop) if np.isnan(gold[j]) else (gold[j], MAX_PRIOR)
         g = weighted = squares = logs = lanes.splat(0.0, width)
         for i in range(start, stop):

@@ -24,7 +24,7 @@ from mr_tbp.core.names import Roster
 from mr_tbp.core.survey import Survey
 from mr_tbp.models.parts import paper_online
 from mr_tbp.models.parts.levels import check_levels
-from mr_tbp.models.parts.padding import in_lanes
+from mr_tbp.models.parts.padding import aligned, in_lanes
 from mr_tbp.models.parts.paper_equations import SUMS, maximise, paper_pass
 from mr_tbp.native import lanes
 
@@ -59,7 +59,7 @@ class TBPPaper(Model):
         with np.errstate(divide="ignore"):
             log_share = in_lanes(np.log(parameters.shared["share"]), padding=(-np.inf,))
         width = lanes.width_for(self.levels)
-        sums, s0 = np.zeros((len(parameters.workers["bias"]), 3, len(width))), np.zeros(len(width))
+        sums, s0 = aligned((len(parameters.workers["bias"]), 3, len(width)), 0), np.zeros(len(width))
         claims = block.starts, block.worker, block.value, block.gold
         evidence = self._sweep(parameters.workers, claims, log_share, sums, s0, results, width)
         totals = {"s0": s0[: self.levels], "count": float(len(block)), "objective": evidence}

@@ -116,7 +116,7 @@ class MapReduce(Engine):
         files.mkdir()
         (files / "order").write_bytes(wire.encode(order | {"job": name, "version": __version__}))
         if fit:
-            replace(fit, notes={"job": name}, state={}).write(files / FILE_NAME)
+            replace(fit.at(fit.needed), notes={"job": name}, state={}).write(files / FILE_NAME)
         submission = Submission(
             job, files.name, files, self._work.path(name), inputs, reducers, jobconf or {}
         )

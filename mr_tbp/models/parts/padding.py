@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mr_tbp.native import lanes
+from mr_tbp.native import inline, lanes, machine
 
 
 def aligned(shape: tuple[int, ...], fill: float | None = None) -> np.ndarray:
@@ -33,3 +33,15 @@ def in_lanes(*tables: np.ndarray, padding: tuple[float, ...]) -> np.ndarray:
         stacked[..., place, :levels] = table
         stacked[..., place, levels:] = padding[place]
     return stacked
+
+
+@inline
+def fetch_workers(
+    starts: np.ndarray, j: int, worker: np.ndarray, state: np.ndarray, sums: np.ndarray
+) -> None:
+    """In a large crowd most workers' rows are not in the cache, so ask early for those of task j, if any."""
+    for i in range(starts[j], starts[min(j + 1, len(starts) - 1)] if len(state) > 4096 else 0):
+        for table in state, sums:
+            size = table.shape[1] * table.shape[2]
+            for offset in range(0, size, 8):
+                machine.prefetch(table, size * worker[i] + offset)

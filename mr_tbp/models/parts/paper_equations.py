@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mr_tbp.models.parts.padding import fetch_workers
 from mr_tbp.native import inline, kernel, lanes
 
 A, B = 1 + 1e-4, 1e-4  # The Gamma prior on λ.
@@ -99,6 +100,7 @@ def paper_pass(
     size, objective = len(width), 0.0
     for j in range(len(starts) - 1):
         start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])
+        fetch_workers(starts, j + 1, worker, workers, sums)
         level_posterior, mean, variance, evidence = task_posterior(
             worker, value, start, stop, gold[j], workers, log_share, width
         )

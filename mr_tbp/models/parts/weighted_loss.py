@@ -30,7 +30,7 @@ class WeightedLoss(Model):
     categories: str = ""  # Properties, with commas between, whose numbers are codes for categories.
 
     power: ClassVar[int]
-    mapper_tables: ClassVar[tuple[str, ...]] = ("weight",)
+    task_tables: ClassVar[tuple[str, ...]] = ("weight",)
 
     @abstractmethod
     def centres(self, block: Block, weight: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class TBP(Model):
     sample_claims: ClassVar[int] = 200_000
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True
-    mapper_tables: ClassVar[tuple[str, ...]] = "bias", "precision", "doubt", "trust"
+    task_tables: ClassVar[tuple[str, ...]] = "bias", "precision", "doubt", "trust"
 
     def __post_init__(self) -> None:
         check_levels(self.levels)

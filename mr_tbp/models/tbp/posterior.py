@@ -7,7 +7,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
-from mr_tbp.models.parts.padding import aligned
+from mr_tbp.models.parts.padding import aligned, fetch_workers
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.models.tbp.task import (
     BIAS,
@@ -159,12 +159,9 @@ def _tbp_pass(
     typical = twice(lanes.load(crowd, TYPICAL * size, width))
     for place in range(len(tasks)):
         j = tasks[place]
-        # In a large crowd most workers' rows are not in the cache, so ask for the next task's now.
+        fetch_workers(starts, j + 1, workers, state, sums)
         for i in range(starts[j + 1], starts[min(j + 2, len(starts) - 1)] if len(state) > 4096 else 0):
             machine.prefetch(trust, workers[i])
-            for offset in range(0, 4 * size, 8):
-                machine.prefetch(state, 4 * size * workers[i] + offset)
-                machine.prefetch(sums, 4 * size * workers[i] + offset)
         start, stop = sane_claims(claims[starts[j] : starts[j + 1]], reach, log_unit)
         worker, y = (
             workers[starts[j] + start : starts[j] + stop],
