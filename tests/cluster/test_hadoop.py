@@ -88,7 +88,7 @@ def test_ctrl_c_cancels_the_job_on_yarn(hadoop, claims, tmp_path):
 @pytest.mark.parametrize(
     ("python", "status", "message"),
     [
-        (f'exec {sys.executable} -S "$@"', 2, "lacks the packages mr_tbp, mrjob, numpy"),
+        (f'exec {sys.executable} -S "$@"', 2, "lacks the packages mr_tbp, mrjob, nanoarrow"),
         (f'[ "$1" = -c ] || {sys.executable} -c 1/0', 1, "ZeroDivisionError: division by zero"),
     ],
     ids=["packages", "error"],
