@@ -283,3 +283,11 @@ def test_ids_cut_in_the_middle_of_an_emoji_stay_apart(lines, tmp_path):
     records = [{"task": f"so {half}", "worker": n, "label": 15} for n in range(99) for half in "\ud83d\ud83e"]
     text = "\n".join(map(json.dumps, records)) if lines else json.dumps(records)
     assert {task for task, _, _ in claims_of(saved(tmp_path / "a", text))} == {"so \\ud83d", "so \\ud83e"}
+
+
+@pytest.mark.parametrize("cell", ['<c r="XFD1048576">', '<c s="1"r="XFD1048576">', "<c x:r='A99999999'>"])
+def test_a_far_cell_is_found_however_its_name_is_set_off(cell, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", "")
+        archive.writestr("xl/worksheets/sheet1.xml", cell)
+    assert "spans more than 20,000,000 cells" in refusal(path)

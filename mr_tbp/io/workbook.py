@@ -19,7 +19,7 @@ from mr_tbp.io.values import as_text
 
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Za-z]+)([0-9]{1,12})["'][^<>/]*>""")
 # Beyond column T or row 999,999. A sheet with no such cell is within the limit.
-_FAR_CELL = re.compile(rb"""r=(?<=\sr=)["'](?:[U-Zu-z]|[A-Za-z](?:[A-Za-z]|[0-9]{7}))""")
+_FAR_CELL = re.compile(rb"""r=(?<!\wr=)(?<!xmlns:r=)["'](?:[U-Zu-z]|[A-Za-z](?:[A-Za-z]|[0-9]{7}))""")
 
 
 def workbook_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
