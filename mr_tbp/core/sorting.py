@@ -39,8 +39,10 @@ def _sort(
             end += 1
             _shell_sort(worker, value, start, starts[end])
         else:
-            claims = worker[start : starts[end]], value[start : starts[end]]
-            _rank_sort(starts[task : end + 1], claims[0], claims[1], values, ties, places, width)
+            stop = starts[end]
+            _rank_sort(
+                starts[task : end + 1], worker[start:stop], value[start:stop], values, ties, places, width
+            )
         task = end
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block
 from mr_tbp.core.names import Roster
-from mr_tbp.core.numbering import renumber
+from mr_tbp.core.numbering import places_in, renumber
 from mr_tbp.core.sorting import sort_and_merge
 
 
@@ -130,7 +130,7 @@ class Names:
         else:
             used, code = renumber(tasks.value.astype(np.int32), len(labels))
             order = labels.names.gather(used).arg_sort().to_numpy()
-            value = np.argsort(order).astype(np.float64)[code]
+            value = places_in(order).astype(np.float64)[code]
             present = labels[used[order]]
         claims = sort_and_merge(starts, worker, value, len(rows), labels is None)
         return Block(frame, starts, *claims, self.of_workers(rows), present, unclaimed, tasks.claims), rows
