@@ -10,9 +10,10 @@ from mr_tbp import __version__, catalog
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model, Parameters, Statistics, Tables
+from mr_tbp.core.migration import migrated
 from mr_tbp.core.names import Roster
 
-FORMAT, VERSION = "mr-tbp parameters", 1
+FORMAT, VERSION = "mr-tbp parameters", 2
 FILE_NAME = "parameters.npz"
 
 
@@ -69,16 +70,20 @@ class Fit:
     @classmethod
     def read(cls, source: Path | IO[bytes]) -> "Fit":
         header, items = archive.read(source, FORMAT, VERSION)
+        model, state = catalog.create(header["model"], header["settings"]), archive.section("state", items)
+        parameters = Parameters(archive.section("worker", items), archive.section("shared", items))
+        if header["version"] < VERSION:
+            parameters, state = migrated(model, header["version"], parameters, items["claims"], state)
         return cls(
-            catalog.create(header["model"], header["settings"]),
+            model,
             header["kind"],
-            Parameters(archive.section("worker", items), archive.section("shared", items)),
+            parameters,
             Roster.of(items["workers"]),
             items["claims"],
             Roster.of(items["labels"]),
             header["round"],
             header["notes"],
-            archive.section("state", items),
+            state,
         )
 
 
