@@ -1,6 +1,7 @@
 """Every model by name. Nothing numerical is imported until one is created."""
 
 import dataclasses
+from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -55,17 +56,30 @@ def create(name: str, settings: dict[str, Any]) -> "Model":
     class_name = entry(name).class_name
     model = getattr(import_module(f"mr_tbp.models.{name.replace('-', '_')}"), class_name)
     fields = {field.name: field for field in dataclasses.fields(model)}
+    experts = expert_patterns(settings.get("experts"))
     # NumPy's numbers become Python's, which the parameter file can hold.
     settings = {
-        setting: value.item() if hasattr(value, "item") else value for setting, value in settings.items()
+        setting: value.item() if hasattr(value, "item") else value
+        for setting, value in settings.items()
+        if setting != "experts"
     }
+    if experts and "experts" not in fields:
+        takers = " and ".join(DEFAULTS[kind] for kind in _EITHER)
+        raise InputError(f"{name} takes no experts; the models that do are {takers}")
     for setting, value in settings.items():
         if setting not in fields:
             raise InputError(f"{name} has no setting {setting!r}; it has {', '.join(fields) or 'none'}")
         wanted = fields[setting].type
         if not (isinstance(value, wanted) or (isinstance(value, int) and isinstance(0.0, wanted))):  # type: ignore[arg-type]
             raise InputError(f"{setting} takes {getattr(wanted, '__name__', wanted)}, not {value!r}")
-    return model(**settings)
+    return model(**settings, **({"experts": experts} if experts else {}))
+
+
+def expert_patterns(given: Any) -> tuple[str, ...]:
+    """From one name or pattern, or several. Workers' ids are text, even those that came as numbers."""
+    if given is None:
+        return ()
+    return tuple(map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
 
 
 def name_of(model: "Model") -> str:

@@ -9,9 +9,11 @@ import polars as pl
 
 from mr_tbp import catalog
 from mr_tbp.api.fitting import Plan, Run, fitting, load_fit, predicting
-from mr_tbp.api.frames import id_types, to_pandas
+from mr_tbp.api.frames import by_class, id_types, to_pandas
+from mr_tbp.core.contract import Model
 from mr_tbp.core.files import replacing
 from mr_tbp.core.fit import FILE_NAME, Fit
+from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
 from mr_tbp.core.results import in_input_order, truth_columns, worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.claims import ClaimSource, ReadOptions
@@ -25,6 +27,7 @@ _DEFAULTS: dict[str, Any] = {
     "tol": None,
     "round": None,
     "half_life": None,
+    "expert": None,
     "runner": "embedded",
     "runner_options": None,
 }
@@ -39,7 +42,7 @@ class Estimator:
     """Claims are a pandas, Polars or Arrow table, a path, or a list of paths.
 
     Keyword arguments are the flags' names: the model's own (`levels`), the reader's (`task`,
-    `worker`, `label`), and `type`, `max_rounds`, `tol`, `round`, `half_life`, `runner` and
+    `worker`, `label`), and `type`, `max_rounds`, `tol`, `round`, `half_life`, `expert`, `runner` and
     `runner_options`. Each is an attribute. After `fit` there are `truths_`, `workers_` and `run_`.
     """
 
@@ -51,7 +54,7 @@ class Estimator:
         cls.name = names.get(cls.__name__) or cls.name
 
     def __init__(self, **arguments: Any) -> None:
-        self._defaults = _DEFAULTS | asdict(ReadOptions()) | asdict(catalog.create(self.name, {}))
+        self._defaults = _DEFAULTS | asdict(ReadOptions()) | _arguments(catalog.create(self.name, {}))
         self._fit: Fit | None = None
         self._results: pl.DataFrame | None = None
         self._types: dict[str, Any] = {}
@@ -73,7 +76,11 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self._chosen().items())})"
 
     def _chosen(self) -> dict[str, Any]:
-        return {name: value for name, value in self.get_params().items() if value != self._defaults[name]}
+        return {
+            name: value
+            for name, value in self.get_params().items()
+            if (value is not None if self._defaults[name] is None else value != self._defaults[name])
+        }
 
     @property
     def _plan(self) -> Plan:
@@ -109,10 +116,7 @@ class Estimator:
         from mr_tbp.api.streaming import partial_fit
 
         self._fit, results = partial_fit(self._fit, self._open(claims), self._plan, self.half_life)
-        self._results, self._types = (
-            results.select(truth_columns(self._fit.kind)),
-            id_types(claims, self._reading),
-        )
+        self._results, self._types = _kept(results, self._fit.kind), id_types(claims, self._reading)
         return self
 
     def predict(self, claims: Any, task_text: Any = None) -> "pd.Series":
@@ -122,12 +126,31 @@ class Estimator:
     def predict_table(self, claims: Any, task_text: Any = None) -> "pd.DataFrame":
         """As `predict`, with all the columns of `truths_`."""
         with predicting(self._open(claims), self._fitted(), replace(self._plan, task_text=task_text)) as run:
-            return to_pandas(_collect(run), id_types(claims, self._reading))
+            return to_pandas(_collect(run).drop(PROBABILITIES, strict=False), id_types(claims, self._reading))
+
+    def predict_proba(self, claims: Any, task_text: Any = None) -> "pd.DataFrame":
+        """As `predict`, but each class's probability: a table of tasks by classes."""
+        with predicting(self._open(claims), self._fitted(), replace(self._plan, task_text=task_text)) as run:
+            return self._by_class(_collect(run), id_types(claims, self._reading))
+
+    def fit_predict_proba(self, claims: Any, gold: Any = None, task_text: Any = None) -> "pd.DataFrame":
+        """`probas_`, after a fit."""
+        return self.fit(claims, gold, task_text).probas_
+
+    @property
+    def probas_(self) -> "pd.DataFrame":
+        """Soft labels: each class's probability, as a table of tasks by classes."""
+        return self._by_class(self._truths(), self._types)
+
+    def _by_class(self, results: pl.DataFrame, types: dict[str, Any]) -> "pd.DataFrame":
+        if PROBABILITIES not in results.columns:
+            raise NotFitted(f"{self.name} gives no probabilities of classes; consensus does")
+        return by_class(probability_rows(results), self._fitted().labels.names, types)
 
     @property
     def truths_(self) -> "pd.DataFrame":
         """The columns of `truths.csv`, by task."""
-        return to_pandas(self._truths(), self._types)
+        return to_pandas(self._truths().drop(PROBABILITIES, strict=False), self._types)
 
     @property
     def workers_(self) -> "pd.DataFrame":
@@ -164,19 +187,31 @@ class Estimator:
 
 def _settings(arguments: dict[str, Any]) -> dict[str, Any]:
     """Those that are the model's own."""
-    return {name: value for name, value in arguments.items() if name not in _READING.union(_DEFAULTS)}
+    own = {name: value for name, value in arguments.items() if name not in _READING.union(_DEFAULTS)}
+    experts = catalog.expert_patterns(arguments.get("expert"))
+    return own | ({"experts": experts} if experts else {})
+
+
+def _arguments(model: Model) -> dict[str, Any]:
+    """The reverse of `_settings`."""
+    settings = asdict(model)
+    experts = settings.pop("experts", ())
+    return settings | {"expert": list(experts) or None}
 
 
 def _collect(run: Run) -> pl.DataFrame:
-    columns = truth_columns(run.fit.kind)
-    frames = [frame.select(*columns, "row") for frame in run.results(detailed=False)]
-    return in_input_order(pl.concat(frames))
+    frames = [_kept(frame, run.fit.kind, "row") for frame in run.results(detailed=False)]
+    return in_input_order(pl.concat(frames, how="diagonal"))
+
+
+def _kept(results: pl.DataFrame, kind: str, *more: str) -> pl.DataFrame:
+    return results.select(*truth_columns(kind), *more, pl.col(f"^{PROBABILITIES}$"))
 
 
 def load(path: str | os.PathLike[str]) -> Estimator:
     """From `save`'s file, or the output folder of any runner's fit or of a stream."""
     fit = load_fit(os.fspath(path))
-    estimator = globals()[type(fit.model).__name__](type=fit.kind, **asdict(fit.model))
+    estimator = globals()[type(fit.model).__name__](type=fit.kind, **_arguments(fit.model))
     estimator._fit = fit
     return estimator
 

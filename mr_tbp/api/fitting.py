@@ -22,6 +22,7 @@ from mr_tbp.core import loop
 from mr_tbp.core.block import leading
 from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.engine import Engine
+from mr_tbp.core.experts import check_experts
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.results import truth_columns
 from mr_tbp.core.survey import Survey
@@ -153,12 +154,17 @@ def fitting(
         name, kind = choose(claims, plan.model, plan.kind)
         model = catalog.create(name, plan.settings)
         facts = read_facts(claims, mirror.copy(plan.gold), mirror.copy(plan.task_text), model, kind)
-        identity = {"model": name, "settings": asdict(model), "type": kind, "gold or text": digest(facts)}
+        settings = asdict(model)
+        identity = {"model": name, "settings": settings, "type": kind, "gold or text": digest(facts)}
         if fit:
+            # Its model has its settings in today's terms, which the stored notes may not.
+            stored = fit.notes.get("identity", {}) | {"settings": asdict(fit.model)}
+            fit = replace(fit, notes=fit.notes | {"identity": stored})
             checkpoints.require_same(fit, identity, folder)
         survey = _group(engine, claims, kind, facts)
         if facts is not None and plan.gold is not None:
             check_gold(facts, survey.counts)
+        check_experts(settings.get("experts", ()), survey.workers)
         identity["claims"] = survey.counts.fingerprint
         if fit:
             checkpoints.require_same(fit, identity, folder)

@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
+from mr_tbp.errors import InputError
 from mr_tbp.io.columns import CLAIMS, find_columns
 from mr_tbp.io.encode import split_property
 from mr_tbp.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_CELLS = 2**29  # Of a table of tasks by classes: 4 GB.
 
 
 def id_types(claims: Any, options: ReadOptions) -> dict[str, Any]:
@@ -48,11 +52,11 @@ _TYPES = {"int": pl.Int64, "uint": pl.UInt64, "float": pl.Float64, "double": pl.
 
 
 def to_pandas(frame: pl.DataFrame, types: dict[str, Any]) -> "pd.DataFrame":
-    """Indexed by the first column, and by the property too where tasks have one."""
+    """Indexed by the first column, and by the property too where the rows have one."""
     import pandas as pd
 
     frame = split_property(frame)
-    index = ["task", "property"] if frame.columns[:2] == ["task", "property"] else frame.columns[:1]
+    index = frame.columns[: 2 if frame.columns[1:2] == ["property"] else 1]
     columns, text = {}, pd.Series([""]).dtype
     for series in frame:
         if series.dtype == pl.String and series.name in types:
@@ -67,3 +71,20 @@ def to_pandas(frame: pl.DataFrame, types: dict[str, Any]) -> "pd.DataFrame":
         direct = series.dtype == pl.String and getattr(text, "storage", None) == "pyarrow"
         columns[series.name] = pd.array(series.to_arrow(), text) if direct else series.to_numpy()
     return pd.DataFrame(columns).set_index(index)
+
+
+def by_class(rows: pl.DataFrame, classes: pl.Series, types: dict[str, Any]) -> "pd.DataFrame":
+    """Rows of task, label and probability, as a table of tasks by classes. A missing row is 0."""
+    import pandas as pd
+
+    task = rows["task"].rle_id().to_numpy()
+    classes = pl.concat([classes.alias("label"), rows["label"].unique()]).unique().sort()
+    if (task.max(initial=0) + 1.0) * len(classes) > _MOST_CELLS:
+        raise InputError(
+            f"{len(classes):,} classes are too many for one table; read probabilities.csv instead"
+        )
+    tasks = to_pandas(rows.select(pl.col("task").unique(maintain_order=True)), types).index
+    table = np.zeros((len(tasks), len(classes)))
+    table[task, classes.search_sorted(rows["label"]).to_numpy()] = rows["probability"].to_numpy()
+    labels = to_pandas(classes.alias("truth").to_frame(), types).index.rename("label")
+    return pd.DataFrame(table, tasks, labels).sort_index(axis="columns")

@@ -110,7 +110,7 @@ class Model(ABC):
         """Per task: truth, sd, low, high and difficulty, or truth, confidence and tied.
 
         Columns left out stay empty. An integer `truth` is a position in `block.labels`.
-        `held_out` is a gold task's estimate without its gold.
+        `held_out` is a gold task's estimate without its gold, and `probabilities` the soft labels.
         A model with several truths per task adds `task`, each row's task in the block.
         """
 
@@ -136,7 +136,10 @@ class Model(ABC):
         raise NotImplementedError
 
     def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
-        """The model's columns of `workers.csv`."""
+        """The model's columns of `workers.csv`.
+
+        For several rows per worker, add `worker` (each row's worker, as a position), `property` and `claims`.
+        """
         return {name: table for name, table in parameters.workers.items() if table.ndim == 1}
 
     def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.details import details
 from mr_tbp.core.fit import Fit
+from mr_tbp.core.probabilities import PROBABILITIES, certain
 
 _NUMERIC = dict.fromkeys(["truth", "sd", "low", "high", "difficulty"], pl.Float64)
 _LABELS = {"truth": pl.String, "confidence": pl.Float64, "tied": pl.Boolean}
@@ -16,7 +17,7 @@ def truth_columns(kind: str) -> list[str]:
 
 
 def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
-    """`truth_columns`, then `row` (of the task's first claim) and, if asked, the `details`."""
+    """`truth_columns`, `row` (of the task's first claim), any `probabilities` and, if asked, `details`."""
     schema = _NUMERIC if block.numeric else _LABELS
     columns = dict(fit.model.truths(fit.bind(block), block)) if len(block) else {}
     owner = columns.pop("task", None)
@@ -31,6 +32,8 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
     )
     if "held_out" in columns:
         truths = truths.with_columns(pl.Series("held_out", columns["held_out"], nan_to_null=True))
+    if PROBABILITIES in columns:
+        truths = truths.with_columns(columns[PROBABILITIES].alias(PROBABILITIES))
     voices = block.sizes if block.numeric else np.rint(block.sum_by_task(block.weight)).astype(np.int64)
     tasks = block.tasks.drop("text", strict=False).with_columns(claims=voices)
     frame = (tasks if owner is None else tasks[owner]).hstack(truths)
@@ -45,9 +48,10 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
         gold = pl.col("gold")
         known = dict.fromkeys(["truth", "low", "high"], gold)
         known |= {"sd": pl.lit(0.0), "confidence": pl.lit(1.0), "tied": pl.lit(False)}
+        known[PROBABILITIES] = certain(gold)
         frame = frame.with_columns(
             pl.when(gold.is_null()).then(name).otherwise(known[name]).alias(name)
-            for name in known.keys() & schema
+            for name in known.keys() & set(truths.columns)
         )
     leading = [*truth_columns(fit.kind), "row"]
     return frame.select(*leading, pl.exclude(leading))
@@ -64,6 +68,13 @@ def in_input_order(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def worker_results(fit: Fit, by_name: bool = True) -> pl.DataFrame:
-    columns = {"worker": fit.workers.names, "claims": np.rint(fit.worker_claims).astype(np.int64)}
-    frame = pl.DataFrame(columns | fit.model.describe_workers(fit.parameters, fit.labels), nan_to_null=True)
-    return frame.sort("worker") if by_name else frame
+    """A row per worker, or per worker and property where the model tells those apart."""
+    own = dict(fit.model.describe_workers(fit.parameters, fit.labels))
+    names, claims = fit.workers.names, fit.worker_claims
+    if "worker" in own:
+        ids = {"worker": names.gather(own.pop("worker")), "property": own.pop("property")}
+        claims = own.pop("claims")
+    else:
+        ids = {"worker": names}
+    frame = pl.DataFrame(ids | {"claims": np.rint(claims).astype(np.int64)} | own, nan_to_null=True)
+    return frame.sort(*ids) if by_name else frame

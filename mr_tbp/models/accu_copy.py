@@ -135,7 +135,7 @@ class AccuCopy(Model):
         return float(np.sqrt((np.sum(accuracy**2) + np.sum(copying**2) / 100) / len(accuracy)))
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        return Candidates.of(block).choose(self._beliefs(parameters, block)[0])
+        return Candidates.of(block).choose_likeliest(block, self._beliefs(parameters, block)[0])
 
     def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
         shared = parameters.shared

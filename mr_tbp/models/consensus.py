@@ -135,7 +135,7 @@ class Consensus(ConfusionModel):
         score = np.log(posterior) + _VOTE_POWER * np.log1p(votes).reshape(posterior.shape)
         tempered = np.exp(score / temperature(shared["correlation"], voices)[:, None])
         tempered /= np.einsum("jc->j", tempered)[:, None]
-        columns = confusion.likeliest(tempered)
+        columns = confusion.likeliest(tempered, block.known_labels)
 
         first, last = (block.label_rows[block.value[i]] for i in (block.starts[:-1], block.starts[1:] - 1))
         rows = np.flatnonzero((first == last) & (first >= 0) & (columns["truth"] != first))
@@ -157,7 +157,9 @@ class Consensus(ConfusionModel):
         heat = temperature(parameters.shared["correlation"], block.sum_by_task(block.weight))
         votes = candidates.sum_claims(block.weight * _vote_weights(parameters)[block.worker])
         tempered = candidates.shares((belief * (1 + votes) ** _VOTE_POWER) ** candidates.from_tasks(1 / heat))
-        return candidates.choose(tempered * candidates.from_tasks(candidates.sum_by_task(belief)))
+        return candidates.choose_likeliest(
+            block, tempered * candidates.from_tasks(candidates.sum_by_task(belief))
+        )
 
     def pack(self, parameters: Parameters) -> np.ndarray:
         workers, shared = parameters.workers, parameters.shared

@@ -118,7 +118,9 @@ class FaitCrowd(Model):
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         words = Words.of(block, parameters.shared["vocabulary"])
-        return Candidates.of(block).choose(self._toss(parameters, block, words, use_gold=False).belief)
+        return Candidates.of(block).choose_likeliest(
+            block, self._toss(parameters, block, words, use_gold=False).belief
+        )
 
     def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
         workers = parameters.workers

@@ -66,4 +66,6 @@ class GLAD(Model):
         return float(np.sqrt(np.mean((after.workers["ability"] - before.workers["ability"]) ** 2)))
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        return Candidates.of(block).choose(self._toss(parameters, block, use_gold=False).belief)
+        return Candidates.of(block).choose_likeliest(
+            block, self._toss(parameters, block, use_gold=False).belief
+        )

@@ -12,4 +12,4 @@ from mr_tbp.models.parts.unlearned import Unlearned
 class Majority(Unlearned):
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         candidates = Candidates.of(block)
-        return candidates.choose(candidates.shares(candidates.sum_claims(block.weight)))
+        return candidates.choose_likeliest(block, candidates.shares(candidates.sum_claims(block.weight)))

@@ -9,6 +9,7 @@ import numpy as np
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns
 from mr_tbp.core.numbering import run_sums
+from mr_tbp.core.probabilities import PROBABILITIES, soft_labels
 from mr_tbp.native import kernel
 
 # Scores this close, as a share of the best, are a tie. Rounding noise is far smaller.
@@ -84,6 +85,11 @@ class Candidates:
         winner, tied = best(scores, self.starts)
         chosen = (scores if confidence is None else confidence)[winner]
         return {"truth": self.value[winner], "confidence": chosen, "tied": tied}
+
+    def choose_likeliest(self, block: Block, posterior: np.ndarray) -> Columns:
+        """As `choose`, with the soft labels."""
+        labels = block.labels.names.gather(self.value)
+        return self.choose(posterior) | {PROBABILITIES: soft_labels(self.starts, labels, posterior)}
 
 
 @kernel

@@ -19,6 +19,7 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.names import Roster
+from mr_tbp.core.probabilities import PROBABILITIES, dense_soft_labels
 from mr_tbp.core.survey import Survey
 from mr_tbp.models.parts.candidates import best
 from mr_tbp.models.parts.one_coin import OneCoin
@@ -128,7 +129,7 @@ class ConfusionModel(OneCoin):
 
     def _choose(self, parameters: Parameters, block: Block) -> Columns:
         """As `truths`, but the truth is a class of the fit."""
-        return likeliest(self._posterior(parameters, block))
+        return likeliest(self._posterior(parameters, block), block.known_labels)
 
     def with_labels(
         self, parameters: Parameters, statistics: Statistics, rows: np.ndarray, count: int
@@ -166,11 +167,12 @@ class ConfusionModel(OneCoin):
         return {"confusion_matrices": True, "class_shares": shares}
 
 
-def likeliest(posterior: np.ndarray) -> Columns:
+def likeliest(posterior: np.ndarray, labels: Roster) -> Columns:
     tasks, classes = posterior.shape
     flat = np.ascontiguousarray(posterior).ravel()
     winner, tied = best(flat, np.arange(tasks + 1) * classes)
-    return {"truth": winner % classes, "confidence": flat[winner], "tied": tied}
+    soft = dense_soft_labels(labels.names, posterior)
+    return {"truth": winner % classes, "confidence": flat[winner], "tied": tied, PROBABILITIES: soft}
 
 
 def rescaled_met(parameters: Parameters, worker_claims: np.ndarray) -> np.ndarray:

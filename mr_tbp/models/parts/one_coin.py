@@ -80,7 +80,9 @@ class OneCoin(Model):
         return float(np.sqrt((moves**2 * claims).sum() / claims.sum()))
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        return Candidates.of(block).choose(self._toss(parameters, block, use_gold=False).belief)
+        return Candidates.of(block).choose_likeliest(
+            block, self._toss(parameters, block, use_gold=False).belief
+        )
 
     def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
         workers, shared = parameters.workers, parameters.shared
