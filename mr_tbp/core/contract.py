@@ -84,6 +84,7 @@ class Model(ABC):
     accelerated: ClassVar[bool] = False  # Extrapolate between rounds, on `pack`'s vector.
     task_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step`, `m_step` and `truths` read.
     several_truths: ClassVar[bool] = False
+    soft_labels: ClassVar[bool] = False  # Whether `truths` gives `probabilities`.
 
     @abstractmethod
     def initialise(self, survey: Survey, sample: Block) -> Parameters:

@@ -40,6 +40,7 @@ class AccuCopy(Model):
     sample_claims: int = 2_000_000  # type: ignore[misc]
 
     max_rounds: ClassVar[int] = 200
+    soft_labels: ClassVar[bool] = True
     tol: ClassVar[float] = 3e-4
     task_tables: ClassVar[tuple[str, ...]] = ("accuracy",)
 

@@ -39,6 +39,7 @@ class FaitCrowd(Model):
     bias_spread: float = 0.5
 
     max_rounds: ClassVar[int] = 200
+    soft_labels: ClassVar[bool] = True
     tol: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:

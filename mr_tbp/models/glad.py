@@ -30,6 +30,7 @@ class GLAD(Model):
     difficulty_spread: float = 0.5
 
     max_rounds: ClassVar[int] = 200
+    soft_labels: ClassVar[bool] = True
     tol: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:

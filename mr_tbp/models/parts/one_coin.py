@@ -7,7 +7,7 @@ claims on a task agree, since among thousands of labels only a few are plausible
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ _LEAST_WRONG = 3.0
 
 @dataclass(frozen=True)
 class OneCoin(Model):
+    soft_labels: ClassVar[bool] = True
+
     def initialise(self, survey: Survey, sample: Block) -> Parameters:
         return self.newcomers(self._coin_start(coins.wrong_labels(survey)), len(survey.workers))
 
