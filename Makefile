@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster lint benchmark-tools
+.PHONY: demo test test-kernels test-cluster lint benchmark-tools
 
 demo: $(VENV)/.installed
 	$(BIN)/mr-tbp fit data/claims.csv -o out
@@ -11,6 +11,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
+
+test-kernels: $(VENV)/.dev
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q tests/test_kernels.py -k any_mode
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto tests/test_kernels.py tests/test_core.py
 
 test-cluster: $(VENV)/.dev $(VENV)/.spark
 	$(BIN)/pytest -q -m cluster tests/cluster

@@ -19,7 +19,7 @@ from benchmarks.inputs import simulated_file
 from benchmarks.measure import MR_TBP, show
 from mr_tbp.engines.mapreduce.round_job import RoundJob
 from mr_tbp.engines.mapreduce.simulated import Inline
-from mr_tbp.native import loader
+from mr_tbp.native import compiler
 from mr_tbp.simulation import simulate
 
 CLUSTER = sys.executable, str(Path(__file__).parents[1] / "hadoop_conf" / "cluster.py")
@@ -50,7 +50,7 @@ def jobs() -> None:
 def mapper(folder: Path, options: Namespace) -> None:
     """The mapper as `local` starts it, on a real part file. A first pass over it stands for start-up."""
     claims = simulated_file(folder, options.claims)
-    in_kernels, load, run = [0.0], loader._load, Inline.run
+    in_kernels, load, run = [0.0], compiler.compiled, Inline.run
 
     def timed_load(*what):
         kernel = load(*what)
@@ -75,7 +75,7 @@ def mapper(folder: Path, options: Namespace) -> None:
             show(f"{type(job.fit.model).__name__} mapper: share of CPU time in kernels", share, at_least=0.5)
         return run(self, submission)
 
-    with mock.patch.object(loader, "_load", timed_load), mock.patch.object(Inline, "run", measured):
+    with mock.patch.object(compiler, "compiled", timed_load), mock.patch.object(Inline, "run", measured):
         for model in mr_tbp.TBP, mr_tbp.TBPPaper:
             model(max_rounds=1, tol=0, runner="inline", runner_options={"threads": 2}).fit(claims)
 

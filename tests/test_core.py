@@ -1,4 +1,4 @@
-"""Grouping, keys, the parameter file and the native kernels, against plain references."""
+"""Grouping, keys and the parameter file, against plain references."""
 
 import statistics
 from collections import Counter, defaultdict
@@ -19,8 +19,7 @@ from mr_tbp.core.register import Register
 from mr_tbp.core.survey import Survey
 from mr_tbp.core.texts import Texts
 from mr_tbp.models.parts.intervals import student_975
-from mr_tbp.native import kernel, lanes
-from tests.support import block_of, crowd, mr_tbp_command
+from tests.support import block_of, crowd
 
 
 def messy(seed, labels):
@@ -197,44 +196,6 @@ def test_a_full_disk_is_named(monkeypatch):
     monkeypatch.setattr("tempfile.TemporaryFile", lambda: open("/dev/full", "r+b", buffering=0))  # noqa: PTH123, SIM115
     with pytest.raises(RuntimeError, match=r"No space left.*TMPDIR"):
         mr_tbp.TBP(runner_options={"memory": 0}).fit(crowd(tasks=50)[0])
-
-
-@kernel
-def _logs_and_exps(values, logs, exps, width):
-    for row in range(len(values)):
-        value = lanes.load(values, row * len(width), width)
-        lanes.store(logs, row * len(width), lanes.log(lanes.maximum(value, 0.0 - value)))
-        lanes.store(exps, row * len(width), lanes.exp(value))
-
-
-@pytest.mark.parametrize("count", [4, 16])
-def test_vector_log_and_exp_match_numpy(count):
-    random = np.random.default_rng(0)
-    values = random.normal(size=(2000, count)) * 10 ** random.uniform(-200, 200, (2000, count))
-    values[:1000] = random.uniform(-720, 720, (1000, count))
-    logs, exps = np.empty_like(values), np.empty_like(values)
-    _logs_and_exps(values, logs, exps, lanes.width_for(count))
-    np.testing.assert_allclose(logs, np.log(np.abs(values)), rtol=2e-15, atol=1e-16)
-    np.testing.assert_allclose(exps, np.exp(values.clip(-700, 700)), rtol=2e-15)
-
-
-def test_kernels_compile_once_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    crowd(tasks=20)[0].write_csv(tmp_path / "claims.csv")
-
-    def compiled():
-        done = mr_tbp_command("fit", tmp_path / "claims.csv", "-o", tmp_path / "out", "--model", "median")
-        return done.stderr.count("Compiling"), {
-            path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*.o")
-        }
-
-    notices, first = compiled()
-    assert notices == 1
-    assert not any("tbp" in path.name for path in first)
-    assert compiled() == (0, first)
-    (damaged := min(first)).write_bytes(b"cut")
-    notices, again = compiled()
-    assert (notices, [path for path in again if again[path] != first[path]]) == (1, [damaged])
 
 
 def test_students_quantile():

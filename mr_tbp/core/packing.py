@@ -116,7 +116,7 @@ def _scatter(
                 words[np.uint64(place + 1)], length, place = numbers[row], 8, place + 2
             else:
                 length, place = length_of(labels, row), _copy(labels, label_buffers, row, words, place + 1)
-            words[np.uint64(last)] = max(worker[row], 0) | length << 32
+            words[np.uint64(last)] = np.int64(max(worker[row], 0)) | length << 32
         words[last] |= np.uint64(_LAST)
         ends[bucket[run]] = place
 

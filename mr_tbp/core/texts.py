@@ -20,34 +20,36 @@ _LOW = np.uint64(2**32 - 1)
 _HALF = np.uint64(32)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SPAN_BITS = 30  # An offset has 32 bits, so a large array counts as several buffers.
+_NO_BUFFERS = np.empty((0, 2), np.uint64)
 _FEW = 4096  # Distinct texts whose table stays in the nearest cache.
 
 
 @dataclass(frozen=True)
 class Texts:
     views: np.ndarray  # uint64, two to a text.
-    buffers: np.ndarray  # Their addresses.
+    buffers: np.ndarray  # uint64: the address and the size of each.
     owner: Any = None  # What keeps that memory alive.
 
     @classmethod
     def of(cls, column: pl.Series) -> "Texts":
         """Whole numbers are written out, and a null is taken as empty."""
         if not len(column):
-            return cls(np.empty((0, 2), np.uint64), np.empty(0, np.uint64))
+            return cls(np.empty((0, 2), np.uint64), _NO_BUFFERS)
         column = column.cast(pl.String)
         whole = (column.fill_null("") if column.has_nulls() else column).rechunk()
         (array,) = nanoarrow.c_array_stream(whole)
-        _, views, *buffers, _ = array.buffers
+        _, views, *addresses, sizes = array.buffers
+        buffers = np.empty((len(addresses), 2), np.uint64)
+        if addresses:
+            buffers[:, 0], buffers[:, 1] = addresses, (ctypes.c_uint64 * len(addresses)).from_address(sizes)
         memory = (ctypes.c_uint64 * (2 * len(array))).from_address(views + 16 * array.offset)
-        return cls(
-            np.frombuffer(memoryview(memory), np.uint64).reshape(-1, 2), np.array(buffers, np.uint64), array
-        )
+        return cls(np.frombuffer(memoryview(memory), np.uint64).reshape(-1, 2), buffers, array)
 
     @classmethod
     def within(cls, words: np.ndarray, views: np.ndarray) -> "Texts":
         """From what `view_words` gave."""
         starts = np.arange(0, words.nbytes + 1, 2**_SPAN_BITS, dtype=np.uint64)
-        return cls(views, np.uint64(words.ctypes.data) + starts, words)
+        return cls(views, np.column_stack([words.ctypes.data + starts, words.nbytes - starts]), words)
 
     def __len__(self) -> int:
         return len(self.views)
@@ -100,7 +102,7 @@ def distinct_rows(column: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         return Texts.of(column).distinct()
     views = np.zeros((len(column), 2), np.uint64)
     views[:, 1] = column.fill_null(0).to_numpy()
-    return Texts(views, np.empty(0, np.uint64)).distinct()
+    return Texts(views, _NO_BUFFERS).distinct()
 
 
 @inline
@@ -112,20 +114,20 @@ def mix(state: np.uint64) -> np.uint64:
 
 
 @inline
-def length_of(views: np.ndarray, row: Any) -> Any:
-    return np.int64(views[np.uint64(row), 0] & _LOW)
+def length_of(views: np.ndarray, row: Any) -> int:
+    return int(np.int64(views[np.uint64(row), 0] & _LOW))
 
 
 @inline
-def word_of(views: np.ndarray, buffers: np.ndarray, row: Any, start: int) -> Any:
+def word_of(views: np.ndarray, buffers: np.ndarray, row: Any, start: int) -> np.uint64:
     """A text's eight bytes from `start`, a multiple of eight. The first is lowest, and zeros pad them."""
     head, rest, length = views[np.uint64(row), 0], views[np.uint64(row), 1], length_of(views, row)
     if length <= _INLINE:
         return rest >> _HALF if start else head >> _HALF | rest << _HALF
     # The last word is read so that it ends with the text, as the buffer may end there too.
     spare = max(0, start + 8 - length)
-    address = buffers[rest & _LOW] + (rest >> _HALF) + np.uint64(start - spare)
-    return machine.read_word(address) >> np.uint64(8 * spare)
+    offset = np.int64(rest >> _HALF) + start - spare
+    return machine.read_word(buffers, rest & _LOW, offset) >> np.uint64(8 * spare)
 
 
 @inline

@@ -1,10 +1,8 @@
-"""Numba kernels that start in milliseconds.
+"""Numba kernels, compiled at their first call and cached on disk.
 
-Importing Numba and opening its cache takes longer than a whole fit of a spreadsheet, and every
-Hadoop task would pay it again. So a kernel is compiled once to object code, and later runs load
-that with llvmlite alone. The price is that a kernel allocates nothing and raises nothing.
+NUMBA_DISABLE_JIT=1 runs them as plain Python, for a debugger. NUMBA_BOUNDSCHECK=1 checks every index.
 """
 
-from mr_tbp.native.loader import inline, kernel
+from mr_tbp.native.decorators import inline, kernel
 
 __all__ = ["inline", "kernel"]

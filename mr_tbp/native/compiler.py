@@ -1,94 +1,95 @@
-"""Numba's part: a Python kernel becomes object code with a C signature."""
+"""Numba compiles a kernel for one set of argument types, or finds it in its cache."""
 
-from collections.abc import Callable
-from typing import Any
+import logging
+import os
+import pickle
+import shutil
+from collections.abc import Callable, Hashable
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
 
-import llvmlite.binding as llvm
+import llvmlite.binding
 import numba
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload, register_jitable
+import numpy as np
+from numba.extending import register_jitable
 
-import mr_tbp.native.lanes_ir  # noqa: F401  (teaches Numba the Lanes type)
-from mr_tbp.errors import RunError
-from mr_tbp.native.loader import HELPERS, Signature
+from mr_tbp.native import lanes_ir
+from mr_tbp.native.cache import cache_folder, digest, reached
+from mr_tbp.native.decorators import HELPERS
+from mr_tbp.native.lanes import Lanes
 
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OWN_SOURCES = [Path(file).read_bytes() for file in (__file__, lanes_ir.__file__)]
+_config: Any = numba.config
 _registered: set[Callable[..., Any]] = set()
 
 
-def _register_helpers() -> None:
+def compiled(function: Callable[..., Any], arguments: tuple[Any, ...], kinds: Hashable) -> Callable[..., Any]:
+    if _config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # Compiled code overflows and divides in silence too.
     for helper in set(HELPERS) - _registered:
-        register_jitable(forceinline=True, **_OPTIONS)(helper)
-        _registered.add(helper)
+        _register(helper)
+    # Numba watches only the kernel's own file, and two processes that add different versions to one of
+    # its indexes can mix them up. So each version of a kernel has a folder of its own.
+    folder = cache_folder() / f"{function.__name__.strip('_')}-{digest(function, kinds, _toolchain())}"
+    signature = tuple(map(numba.typeof, arguments))
+    try:
+        return _cached(function, signature, folder)
+    except (EOFError, pickle.UnpicklingError, OSError):  # A file was cut short, or the disk is full.
+        shutil.rmtree(folder, ignore_errors=True)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
-def _as_float(result: Any) -> float:
-    raise NotImplementedError
+def _register(helper: Callable[..., Any]) -> None:
+    """Counting references to a helper's arrays at each call can double a loop's time.
+
+    Where no array can be returned, `_nrt` turns that off, as in the documentation of `register_jitable`.
+    """
+    results = [get_type_hints(each, include_extras=True).get("return", Any) for each in reached(helper)]
+    register_jitable(_nrt=not all(map(_only_numbers, results)), forceinline=True, **_OPTIONS)(helper)
+    _registered.add(helper)
 
 
-@overload(_as_float)
-def _as_float_typed(result):  # type: ignore[no-untyped-def]
-    return (lambda result: 0.0) if result == types.none else (lambda result: float(result))
+def _only_numbers(kind: Any) -> bool:
+    if get_origin(kind) is tuple:
+        return all(_only_numbers(part) for part in get_args(kind) if part is not ...)
+    if hasattr(kind, "_fields"):
+        return all(map(_only_numbers, get_type_hints(kind, include_extras=True).values()))
+    return kind in (type(None), bool, int, float, np.int64, np.uint64, np.float64, Lanes)
 
 
-@intrinsic
-def _array_at(_, pointer, shape):  # type: ignore[no-untyped-def]
-    """Like `numba.carray`, which would need Numba's runtime."""
-    kind = types.Array(pointer.dtype, len(shape), "C")
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sizes = cgutils.unpack_tuple(builder, arguments[1])
-        item = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype)))
-        strides = [item]
-        for size in reversed(sizes[1:]):
-            strides.insert(0, builder.mul(strides[0], size))
-        array = context.make_array(kind)(context, builder)
-        context.populate_array(
-            array, data=arguments[0], shape=sizes, strides=strides, itemsize=item, meminfo=None
-        )
-        return array._getvalue()
-
-    return kind(pointer, shape), build
+def _cached(function: Callable[..., Any], signature: tuple[Any, ...], folder: Path) -> Callable[..., Any]:
+    if not folder.exists():
+        _announce()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    # The folder is read when a function is decorated. The caller's own Numba code keeps its setting.
+    usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
+    try:
+        dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    finally:
+        _config.CACHE_DIR = usual
+    dispatcher.compile(signature)
+    return dispatcher
 
 
-def checked(function: Callable[..., Any]) -> Callable[..., float]:
-    _register_helpers()
-    return numba.njit(nogil=True, **_OPTIONS)(function)
+@cache
+def _toolchain() -> tuple[Any, ...]:
+    """All that shapes the machine code, apart from the kernel."""
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    return (
+        _OWN_SOURCES,
+        numba.__version__,
+        np.__version__,
+        llvmlite.binding.get_host_cpu_name(),
+        _config.BOUNDSCHECK,
+        [(name, value) for name, value in settings if "CACHE" not in name],
+    )
 
 
-def object_code(function: Callable[..., Any], signature: Signature, symbol: str, machine: Any) -> bytes:
-    _register_helpers()
-    parameters: dict[str, Any] = {}
-    arguments = []
-    for i, (kind, *detail) in enumerate(signature):
-        if kind == "array":
-            shape = [f"n{i}_{axis}" for axis in range(detail[1])]
-            parameters[f"a{i}"] = types.CPointer(numba.from_dtype(detail[0]))
-            parameters |= dict.fromkeys(shape, types.int64)
-            arguments.append(f"array_at(a{i}, ({', '.join(shape)},))")
-        elif kind == "constant":
-            arguments.append(repr(detail[0]))
-        else:
-            parameters[f"a{i}"] = types.float64 if kind == "float" else types.int64
-            arguments.append(f"a{i}")
-    bare: dict[str, Any] = {**_OPTIONS, "_nrt": False}
-    inner: dict[str, Any] = {**bare, "forceinline": True, "no_cpython_wrapper": True}
-    body = numba.njit(**inner)(function)
-    scope: dict[str, Any] = {"body": body, "array_at": _array_at, "as_float": _as_float}
-    exec(f"def entry({', '.join(parameters)}): return as_float(body({', '.join(arguments)}))", scope)
-    entry = numba.cfunc(types.float64(*parameters.values()), **bare)(scope["entry"])
-
-    module = llvm.parse_assembly(entry.inspect_llvm())
-    for item in (*module.functions, *module.global_variables):
-        if item.name == entry.native_name:
-            item.name = symbol
-        elif not item.is_declaration:
-            item.linkage = "internal"
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-    builder.getModulePassManager().run(module, builder)
-    runtime = [f.name for f in module.functions if f.is_declaration and f.name.startswith(("numba", "NRT"))]
-    if runtime:
-        raise RunError(f"{function.__name__} allocates or may raise, so it needs Numba's runtime: {runtime}")
-    return bytes(machine.emit_object(module))
+@cache
+def _announce() -> None:
+    logging.getLogger("mr_tbp").info(
+        "Compiling what this run needs. That takes some seconds, once per machine"
+    )

@@ -1,4 +1,4 @@
-"""The LLVM code behind `lanes` and `machine`."""
+"""The compiled forms of `lanes` and `machine`, through Numba's extension API."""
 
 import math
 import operator
@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
 from mr_tbp.native import lanes, machine
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_CHECKED = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
+_intrinsic: Any = intrinsic  # Its own annotation counts the typing context as an argument.
 _FUSE = ("contract",)
 _LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
 
@@ -41,57 +43,110 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, count: int) ->
     return builder.shuffle_vector(first, empty, _filled(empty, 0, _INT32))
 
 
-def _intrinsic(builder: Any, name: str, value: Any) -> Any:
+def _llvm_call(builder: Any, name: str, value: Any) -> Any:
     kind = ir.FunctionType(value.type, [value.type])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{value.type.count}f64")
     return builder.call(function, [value])
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [offset]), ir.VectorType(_DOUBLE, count).as_pointer())
+    data = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.VectorType(_DOUBLE, count).as_pointer())
 
 
-type_callable(lanes.load)(lambda _: lambda array, offset, width: LanesType(len(width)))
-type_callable(lanes.store)(lambda _: lambda array, offset, value: types.none)
-type_callable(lanes.add_to)(lambda _: lambda array, offset, value: types.none)
-type_callable(machine.prefetch)(lambda _: lambda array, offset: types.none)
-type_callable(machine.read_word)(lambda _: lambda address: types.uint64)
+@_intrinsic
+def _load(_: Any, array: Any, offset: Any, width: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, len(width)), align=8)
+
+    return LanesType(len(width))(array, types.intp, width), build
+
+
+@_intrinsic
+def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, value.count), align=8)
+
+    return types.none(array, types.intp, value), build
+
+
+@_intrinsic
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # To read, to keep, and data.
+
+    return types.none(array, types.intp), build
+
+
+@_intrinsic
+def _word_at(_: Any, address: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], _INT64.as_pointer()), align=1)
+
+    return types.uint64(types.uint64), build
+
+
+def _compiles(function: Any) -> Any:
+    return overload(function, jit_options={"forceinline": True}, strict=False)
+
+
+def _require_flat(array: Any) -> None:
+    if array.layout != "C" or array.dtype != types.float64:
+        raise TypeError("lanes need a C-contiguous array of float64")
+
+
+@_compiles(lanes.load)
+def _checked_load(array: Any, offset: Any, width: Any) -> Any:
+    _require_flat(array)
+
+    def load(array: Any, offset: Any, width: Any) -> Any:
+        if _CHECKED and not 0 <= offset <= array.size - len(width):
+            raise IndexError("the lanes are outside their array")
+        return _load(array, offset, width)
+
+    return load
+
+
+@_compiles(lanes.store)
+def _checked_store(array: Any, offset: Any, value: Any) -> Any:
+    _require_flat(array)
+    if not array.mutable:
+        raise TypeError("the array is read-only")
+    count = value.count
+
+    def store(array: Any, offset: Any, value: Any) -> None:
+        if _CHECKED and not 0 <= offset <= array.size - count:
+            raise IndexError("the lanes are outside their array")
+        _store(array, offset, value)
+
+    return store
+
+
+@_compiles(lanes.add_to)
+def _add_to(array: Any, offset: Any, value: Any) -> Any:
+    width = (0,) * value.count
+    return lambda array, offset, value: lanes.store(array, offset, lanes.load(array, offset, width) + value)
+
+
+@_compiles(machine.prefetch)
+def _any_prefetch(array: Any, offset: Any) -> Any:
+    return lambda array, offset: _prefetch(array, offset)
+
+
+@_compiles(machine.read_word)
+def _checked_read_word(buffers: Any, number: Any, offset: Any) -> Any:
+    def read_word(buffers: Any, number: Any, offset: Any) -> Any:
+        if _CHECKED and not 0 <= types.int64(offset) <= types.int64(buffers[number, 1]) - 8:
+            raise IndexError("the word is outside its buffer")
+        return _word_at(buffers[number, 0] + types.uint64(offset))
+
+    return read_word
+
+
 type_callable(lanes.splat)(lambda _: lambda value, width: LanesType(len(width)))
-
-
-@lower_builtin(lanes.load, types.Array, types.Integer, types.BaseTuple)
-def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.load(_address(context, builder, signature, arguments, len(signature.args[2])), align=8)
-
-
-@lower_builtin(lanes.store, types.Array, types.Integer, LanesType)
-def _store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = _address(context, builder, signature, arguments, signature.args[2].count)
-    builder.store(arguments[2], address, align=8)
-    return context.get_dummy_value()
-
-
-@lower_builtin(lanes.add_to, types.Array, types.Integer, LanesType)
-def _add_to(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = _address(context, builder, signature, arguments, signature.args[2].count)
-    builder.store(_add(builder, builder.load(address, align=8), arguments[2]), address, align=8)
-    return context.get_dummy_value()
-
-
-@lower_builtin(machine.prefetch, types.Array, types.Integer)
-def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # To read, to keep, and data.
-    return context.get_dummy_value()
-
-
-@lower_builtin(machine.read_word, types.uint64)
-def _read_word(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.load(builder.inttoptr(arguments[0], _INT64.as_pointer()), align=1)
 
 
 @lower_builtin(lanes.splat, types.Number, types.BaseTuple)
@@ -194,7 +249,7 @@ def _log(builder: Any, x: Any) -> Any:
 def _exp(builder: Any, x: Any) -> Any:
     """x = n ln 2 + r with r small, and Taylor's series for e^r."""
     x = _lesser(builder, _filled(x, 700.0), _greater(builder, _filled(x, -700.0), x))
-    n = _intrinsic(builder, "rint", builder.fmul(x, _filled(x, 1 / math.log(2))))
+    n = _llvm_call(builder, "rint", builder.fmul(x, _filled(x, 1 / math.log(2))))
     for part in _LN2_HIGH, _LN2_LOW:
         x = _subtract(builder, x, _multiply(builder, n, _filled(x, part)))
     exponent = builder.add(builder.fptosi(n, ir.VectorType(_INT64, x.type.count)), _filled(x, 1023, _INT64))
@@ -216,6 +271,6 @@ for _functions, _emit in (
 _unary(lanes.total, lambda builder, value: _fold(builder, value, _add), scalar=True)
 _unary(lanes.highest, lambda builder, value: _fold(builder, value, _greater), scalar=True)
 _unary(lanes.swapped, lambda builder, value: _exchange(builder, value, value.type.count // 2))
-_unary(lanes.sqrt, lambda builder, value: _intrinsic(builder, "sqrt", value))
+_unary(lanes.sqrt, lambda builder, value: _llvm_call(builder, "sqrt", value))
 _unary(lanes.log, _log)
 _unary(lanes.exp, _exp)

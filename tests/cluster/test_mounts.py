@@ -17,7 +17,7 @@ UNSHARE = "unshare", "--mount", *(["--map-current-user", "--keep-caps"] if os.ge
 
 
 def test_tasks_of_a_read_only_install_compile_in_the_first_round_alone(hadoop, claims, reference, tmp_path):
-    """Each task logs whether it imported Numba, which only compiling does."""
+    """Each task logs whether it saved a kernel."""
     (kernels := Path(f"/tmp/mr-tbp-kernels-{os.getuid()}")).mkdir(0o700, exist_ok=True)
     (fresh := tmp_path / "kernels").mkdir(0o700)
     install = Path(mr_tbp.__file__).parent, Path(sys.prefix)
@@ -25,9 +25,10 @@ def test_tasks_of_a_read_only_install_compile_in_the_first_round_alone(hadoop, c
     inner = script(
         tmp_path / "task",
         f"""{locking} mount --bind {fresh} {kernels} || exit
-        {sys.executable} -X importtime "$@" 2>imports
+        find {kernels} -name "*.nbc" >before
+        {sys.executable} "$@"
         status=$?
-        echo "$mapreduce_job_id $1 $(grep -c '| *numba$' imports)" >>{tmp_path}/log
+        echo "$mapreduce_job_id $1 $(find {kernels} -name "*.nbc" | grep -cvxFf before)" >>{tmp_path}/log
         exit $status""",
     )
     python = script(tmp_path / "python", f'exec {shlex.join(UNSHARE)} {inner} "$@"')
