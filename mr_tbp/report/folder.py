@@ -25,7 +25,8 @@ class Part:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, address: Path | str) -> None:
+        self.address, path = str(address), Path(address)
         self.path, self.run = path, stored_run(path)
         if "type" not in self.run or not (path / FILE_NAME).exists():
             raise InputError(f"{path} is not the output folder of a fit; give the DIR of `mr-tbp fit -o DIR`")
