@@ -112,6 +112,7 @@ class Model(ABC):
 
         Columns left out stay empty. An integer `truth` is a position in `block.labels`.
         `held_out` is a gold task's estimate without its gold, and `probabilities` the soft labels.
+        `own_sd` is the part of `sd` that more claims can remove.
         A model with several truths per task adds `task`, each row's task in the block.
         """
 

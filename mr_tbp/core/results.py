@@ -10,6 +10,7 @@ from mr_tbp.core.probabilities import PROBABILITIES, certain
 
 _NUMERIC = dict.fromkeys(["truth", "sd", "low", "high", "difficulty"], pl.Float64)
 _LABELS = {"truth": pl.String, "confidence": pl.Float64, "tied": pl.Boolean}
+_FOR_DETAILS = "held_out", "own_sd"  # Columns of a model that `truths.csv` does not show.
 
 
 def truth_columns(kind: str) -> list[str]:
@@ -30,8 +31,9 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
         else pl.Series(name, dtype=dtype).extend_constant(None, count)
         for name, dtype in schema.items()
     )
-    if "held_out" in columns:
-        truths = truths.with_columns(pl.Series("held_out", columns["held_out"], nan_to_null=True))
+    truths = truths.with_columns(
+        pl.Series(name, columns[name], nan_to_null=True) for name in _FOR_DETAILS if name in columns
+    )
     if PROBABILITIES in columns:
         truths = truths.with_columns(columns[PROBABILITIES].alias(PROBABILITIES))
     voices = block.sizes if block.numeric else np.rint(block.sum_by_task(block.weight)).astype(np.int64)
