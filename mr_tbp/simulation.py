@@ -8,12 +8,14 @@ import polars as pl
 
 from mr_tbp.core.files import replacing
 from mr_tbp.errors import InputError
+from mr_tbp.io.ownership import checksum
 
 # Tasks and workers. `long-tail` is Syn2 where a worker's activity falls with rank, by Zipf's law.
 PRESETS = {"syn1": (10_000, 100), "syn2": (100_000, 1_000), "long-tail": (100_000, 100_000)}
 _BIAS_RANGE = np.array([5.0, 15.0, 30.0])
 _PRECISION_RANGE = np.array([0.01, 0.001, 0.0001]), np.array([0.1, 0.02, 0.005])
 _BATCH_CLAIMS = 1_000_000
+_RECORD = ".mr-tbp-simulation"  # The checksums of the files that were last written.
 
 
 def simulate(
@@ -71,14 +73,23 @@ def write_simulation(folder: Path, batches: Iterator[tuple[pl.DataFrame, pl.Data
         raise InputError(f"{folder} is a file; -o takes a folder")
     folder.mkdir(parents=True, exist_ok=True)
     with (
+        replacing(folder / _RECORD) as record,
         replacing(folder / "claims.csv") as claims_draft,
         replacing(folder / "truth.csv") as truth_draft,
-        claims_draft.open("wb") as claims_file,
-        truth_draft.open("wb") as truth_file,
     ):
-        for number, (claims, truths) in enumerate(batches):
-            claims.write_csv(claims_file, include_header=not number)
-            truths.drop("level").write_csv(truth_file, include_header=not number)
+        with claims_draft.open("wb") as claims_file, truth_draft.open("wb") as truth_file:
+            for number, (claims, truths) in enumerate(batches):
+                claims.write_csv(claims_file, include_header=not number)
+                truths.drop("level").write_csv(truth_file, include_header=not number)
+        written = [checksum(claims_draft), checksum(truth_draft)]
+        earlier = (folder / _RECORD).read_text().split() if (folder / _RECORD).exists() else []
+        for path in folder / "claims.csv", folder / "truth.csv":
+            if path.exists() and (path.is_dir() or checksum(path) not in earlier + written):
+                raise InputError(
+                    f"{path} is not from the last simulation, and this one would replace it; "
+                    "move it or give another -o"
+                )
+        record.write_text("\n".join(written))
 
 
 def with_spammers(claims: pl.DataFrame, share: float, seed: int = 0) -> tuple[pl.DataFrame, dict[str, str]]:

@@ -1,6 +1,7 @@
 """The command and the Python classes, as a newcomer meets them."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,8 @@ import pytest
 
 import mr_tbp
 from mr_tbp import catalog
+from mr_tbp.errors import InputError
+from mr_tbp.simulation import simulate, write_simulation
 from tests.support import crowd, mr_tbp_command
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +44,38 @@ def test_a_run_outlives_the_reader_of_its_messages(tmp_path):
     with subprocess.Popen(command, stderr=subprocess.PIPE) as child:
         child.stderr.close()
     assert (child.returncode, (tmp_path / "truths.csv").exists()) == (0, True)
+
+
+def test_a_run_needs_no_standard_error(tmp_path):
+    command = [sys.executable, "-m", "mr_tbp", "fit", ROOT / "data/claims.csv", "-o", tmp_path]
+    subprocess.run(command, preexec_fn=lambda: os.close(2), check=True)
+    assert len(pl.read_csv(tmp_path / "truths.csv")) == len(pl.read_csv(ROOT / "data/truth.csv"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit a.csv -o -", "cannot be standard output"),
+        ("simulate --output=-", "cannot be standard output"),
+        ("fit a.csv -o a --output b", "--output is given 2 times"),
+        ("stream a.csv -o a --label x --label=y", "--label a,b"),
+        ("fit a.csv -o a --round --no-round", "--round/--no-round is given 2 times"),
+        ("fit a.csv -o a --levels 2 --set levels=3", "levels is given twice"),
+    ],
+)
+def test_flags_that_cannot_be_followed_are_refused(arguments, message, tmp_path):
+    assert message in mr_tbp_command(*arguments.split(), status=2, cwd=tmp_path).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_simulation_replaces_only_a_simulation(tmp_path):
+    for seed in 1, 2:
+        write_simulation(tmp_path, simulate("syn1", 20, seed=seed))
+    (tmp_path / "truth.csv").write_text("task,truth\nt1,5\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match=r"truth\.csv is not from the last simulation"):
+        write_simulation(tmp_path, simulate("syn1", 20, seed=3))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_help_loads_no_numerical_library():

@@ -5,6 +5,7 @@ import resource
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -86,12 +87,76 @@ def test_stale_files_go_and_the_users_stay(tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["workers.csv", "run.json", "rejected.csv"])
+@pytest.mark.parametrize(
+    "name", ["workers.csv", "run.json", "rejected.csv", "details.parquet", "parameters.npz", "checkpoint.npz"]
+)
 def test_a_users_file_under_one_of_our_names_is_not_replaced(name, tmp_path):
-    saved(tmp_path / name, "worker,pay\nw,12\n")
+    saved(tmp_path / name, "worker,claims\nw,12\n")
     with pytest.raises(InputError, match=f"{name} is not from mr-tbp"):
         fit(claims().with_columns(worker=pl.Series([None] + ["w"] * 599)), tmp_path, skip_bad_rows=True)
-    assert contents(tmp_path) == {name: b"worker,pay\nw,12\n"}
+    assert contents(tmp_path) == {name: b"worker,claims\nw,12\n"}
+
+
+def test_another_programs_run_json_and_arrays_are_not_ours(tmp_path):
+    saved(tmp_path / "weights.bin", "precious")
+    saved(tmp_path / "run.json", json.dumps({"version": 1, "model": "net", "files": ["weights.bin"]}))
+    with pytest.raises(InputError, match=r"run\.json is not from mr-tbp"):
+        fit(claims(), tmp_path)
+    (tmp_path / "run.json").unlink()
+    np.savez(tmp_path / "checkpoint.npz", weights=[1.0])
+    before = contents(tmp_path)
+    assert (
+        "checkpoint.npz is not from"
+        in mr_tbp_command(
+            "fit", Path(__file__).parents[1] / "data/claims.csv", "-o", tmp_path, status=2
+        ).stderr
+    )
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("form", READERS)
+@pytest.mark.parametrize("checksums", [True, False])
+def test_an_earlier_run_is_replaced_only_where_it_is_unchanged(form, checksums, tmp_path):
+    def earlier_run():
+        fit(claims(), tmp_path, form)
+        run = json.loads((tmp_path / "run.json").read_text())
+        run["files"].append("notes.txt")
+        saved(
+            tmp_path / "run.json", json.dumps({k: v for k, v in run.items() if checksums or k != "checksums"})
+        )
+
+    saved(tmp_path / "notes.txt", "mine")
+    earlier_run()
+    earlier_run()
+    mine = saved(tmp_path / f"workers.{form}", "worker,pay\nw,12\n")
+    with pytest.raises(InputError, match="or was changed since"):
+        fit(claims(), tmp_path, form)
+    other = "jsonl" if form == "csv" else "csv"
+    fit(claims(), tmp_path, other)
+    assert set(contents(tmp_path)) == OURS | {"notes.txt", mine.name, f"truths.{other}", f"workers.{other}"}
+
+
+def test_a_run_that_was_killed_while_its_files_moved_is_no_obstacle(tmp_path):
+    fit(claims(), tmp_path)
+    (tmp_path / ".mr-tbp-drafts" / "old").mkdir(parents=True)
+    (tmp_path / "run.json").rename(tmp_path / ".mr-tbp-drafts" / "old" / "run.json")
+    fit(claims(5), tmp_path)
+    assert len(pl.read_csv(tmp_path / "truths.csv")) == 5
+
+
+@pytest.mark.parametrize("form", READERS)
+@pytest.mark.parametrize("rows", [1, 100])
+def test_soft_labels_get_a_file_of_their_own(form, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(outputs, "SORTED_ROWS", rows)
+    monkeypatch.setattr(outputs, "_PART_ROWS", 0)
+    soft = [[{"label": "oak", "probability": 0.75}, {"label": "elm", "probability": 0.25}]]
+    frames = [
+        pl.DataFrame({"task": [task], "row": row, "probabilities": soft}) for row, task in enumerate("abc")
+    ]
+    outputs.write_results(tmp_path, iter([*frames, pl.DataFrame({"task": ["d"], "row": 3})]), ["task"], form)
+    expected = [(task, *pair) for task in "abc" for pair in (("oak", 0.75), ("elm", 0.25))]
+    assert READERS[form](tmp_path / f"probabilities.{form}").rows() == expected
+    assert pl.read_parquet(tmp_path / "details.parquet").columns == ["task", "row"]
 
 
 def test_an_input_is_not_replaced(tmp_path):

@@ -9,9 +9,10 @@ from mr_tbp.core.contract import Parameters
 from mr_tbp.core.files import replacing
 from mr_tbp.core.fit import FILE_NAME, Fit
 from mr_tbp.errors import InputError
+from mr_tbp.io.folder import check_names
+from mr_tbp.io.ownership import CHECKPOINT as CHECKPOINT
 from mr_tbp.io.remote import is_remote, store_for
 
-CHECKPOINT = "checkpoint.npz"
 _log = logging.getLogger("mr_tbp")
 
 
@@ -51,6 +52,7 @@ def save(folder: str, fit: Fit) -> None:
             fit.write(Path(scratch, CHECKPOINT))
             store_for(folder).upload(Path(scratch, CHECKPOINT), f"{folder}/{CHECKPOINT}")
     else:
+        check_names(Path(folder), [CHECKPOINT], [])
         Path(folder).mkdir(parents=True, exist_ok=True)
         with replacing(Path(folder, CHECKPOINT)) as draft:
             fit.write(draft)

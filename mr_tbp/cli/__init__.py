@@ -10,6 +10,7 @@ from importlib import import_module
 import click
 
 from mr_tbp import __version__
+from mr_tbp.cli.checks import check_flags
 from mr_tbp.errors import InputError, RunError
 
 _COMMANDS = "fit", "predict", "stream", "report", "next", "evaluate", "simulate", "models"
@@ -21,6 +22,14 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"mr_tbp.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command:
+            check_flags(command, ctx, arguments)
+        return name, command, arguments
 
 
 class _Messages(logging.Handler):
@@ -46,6 +55,10 @@ def cli() -> None:
 
 
 def main() -> None:
+    if sys.stderr is None:
+        # Else the next file to be opened would take its number, and get the libraries' messages.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        sys.stderr = os.fdopen(2, "w")
     # The engines own the threads; idle BLAS threads would only spin and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. Searching them, then and at exit, slows a small fit.

@@ -45,6 +45,13 @@ model_options = option_group(
     click.option(
         "--set", "others", multiple=True, metavar="NAME=VALUE", help="Another setting of the model."
     ),
+    click.option(
+        "--expert",
+        "experts",
+        multiple=True,
+        metavar="WORKER",
+        help="A worker who defines what is right. May be repeated, or a pattern such as 'dr_*'.",
+    ),
     click.option("--round/--no-round", default=None, help="Round the truths to whole numbers."),
 )
 
@@ -59,5 +66,7 @@ def plan_fields(modelling: dict[str, Any]) -> dict[str, Any]:
             value = json.loads(text)
         except ValueError:
             value = text
-        settings[name.replace("-", "_")] = value
+        if (name := name.replace("-", "_")) in settings:
+            raise click.UsageError(f"the setting {name} is given twice, and takes one value.")
+        settings[name] = value
     return fields | {"settings": settings}

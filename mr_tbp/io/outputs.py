@@ -12,10 +12,12 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.fit import FILE_NAME, Fit
+from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
 from mr_tbp.core.results import in_input_order, truth_columns, worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.encode import for_output, write_table
-from mr_tbp.io.folder import DETAILS, RUN, Paths, changing, check_names
+from mr_tbp.io.folder import Paths, changing, check_names
+from mr_tbp.io.ownership import CHECKPOINT, DETAILS, RUN, checksum
 
 SORTED_ROWS = 2_000_000  # Up to here the truths are held and put in the input's order.
 _PART_ROWS = 500_000
@@ -24,7 +26,8 @@ _CHEAP: dict[str, Any] = {"compression": "lz4", "statistics": False}
 
 def check_folder(folder: Path, form: str = "csv", inputs: Paths = ()) -> None:
     """Raise now, before the work, what `write_outputs` would raise after it."""
-    check_names(folder, [f"truths.{form}", f"workers.{form}", DETAILS, FILE_NAME, RUN], list(inputs))
+    names = [f"truths.{form}", f"workers.{form}", DETAILS, FILE_NAME, CHECKPOINT, RUN]
+    check_names(folder, names, list(inputs))
 
 
 def write_outputs(
@@ -40,12 +43,13 @@ def write_outputs(
     inputs = list(inputs)
     check_folder(folder, form, inputs)
     with changing(folder, inputs) as drafts:
-        _write_results(drafts, iter(results), truth_columns(fit.kind), form)
+        write_results(drafts, iter(results), truth_columns(fit.kind), form)
         for name, table in {"workers": worker_results(fit), **tables}.items():
             suffix = "csv" if name == "rejected" else form
             write_table(table, drafts / f"{name}.{suffix}", suffix)
         fit.write(drafts / FILE_NAME)
-        record = run() | {"files": sorted([RUN, *(path.name for path in drafts.iterdir())])}
+        checksums = {path.name: checksum(path) for path in sorted(drafts.iterdir())}
+        record = run() | {"files": sorted([RUN, *checksums]), "checksums": checksums}
         (drafts / RUN).write_text(json.dumps(json_ready(record), indent=2, allow_nan=False) + "\n")
 
 
@@ -69,39 +73,49 @@ def _take(frames: Iterator[pl.DataFrame], rows: int) -> pl.DataFrame:
     return pl.concat(taken, how="diagonal_relaxed", rechunk=False) if taken else pl.DataFrame()
 
 
-def _write_results(drafts: Path, frames: Iterator[pl.DataFrame], columns: list[str], form: str) -> None:
-    target = drafts / f"truths.{form}"
+def write_results(drafts: Path, frames: Iterator[pl.DataFrame], columns: list[str], form: str) -> None:
+    """The truths, the details and any probabilities, into a local folder."""
     part = _take(frames, SORTED_ROWS)
     if len(part) <= SORTED_ROWS:
         # Neither keeps two cores busy alone.
         with ThreadPoolExecutor(1) as beside:
-            details_written = beside.submit(part.write_parquet, drafts / DETAILS, **_CHEAP)
-            write_table(in_input_order(part.select(*columns, "row")), target, form)
+            details = part.drop(PROBABILITIES, strict=False)
+            details_written = beside.submit(details.write_parquet, drafts / DETAILS, **_CHEAP)
+            shown = in_input_order(part.select(*columns, "row", f"^{PROBABILITIES}$"))
+            for name, table in _tables(shown, columns).items():
+                write_table(table, drafts / f"{name}.{form}", form)
             details_written.result()
         return
 
-    parts = drafts / "parts"
-    parts.mkdir()
-    details: list[pl.LazyFrame] = []
-    truths = []
-    with target.open("wb") as file:
-        while len(part):
-            path = parts / str(len(details))
-            part.write_ipc(path, compression="lz4")
-            if form == "parquet":
-                for_output(part.select(columns), form).write_ipc(
-                    path.with_suffix(".truths"), compression="lz4"
-                )
-                truths.append(pl.scan_ipc(path.with_suffix(".truths"), glob=False))
-            else:
-                write_table(part.select(columns), file, form, header=not details)
-            details.append(pl.scan_ipc(path, glob=False))
-            del part
-            part = _take(frames, _PART_ROWS)
-    pl.concat(details, how="diagonal_relaxed", parallel=False).sink_parquet(drafts / DETAILS, **_CHEAP)
-    if truths:
-        pl.concat(truths, parallel=False).sink_parquet(target)
-    shutil.rmtree(parts)
+    scratch = drafts / "parts"
+    scratch.mkdir()
+    waiting: dict[Path, list[pl.LazyFrame]] = {}
+
+    def append(table: pl.DataFrame, target: Path) -> None:
+        """A Parquet file cannot grow, so its parts wait on the disk."""
+        if target.suffix == ".parquet":
+            parts = waiting.setdefault(target, [])
+            table.write_ipc(path := scratch / f"{target.stem}-{len(parts)}", compression="lz4")
+            parts.append(pl.scan_ipc(path, glob=False))
+        else:
+            with target.open("ab") as file:
+                write_table(table, file, form, header=not file.tell())
+
+    while len(part):
+        append(part.drop(PROBABILITIES, strict=False), drafts / DETAILS)
+        for name, table in _tables(part, columns).items():
+            append(for_output(table, form) if form == "parquet" else table, drafts / f"{name}.{form}")
+        del part, table
+        part = _take(frames, _PART_ROWS)
+    for target, parts in waiting.items():
+        whole = pl.concat(parts, how="diagonal_relaxed", parallel=False)
+        whole.sink_parquet(target, **_CHEAP if target.name == DETAILS else {})
+    shutil.rmtree(scratch)
+
+
+def _tables(results: pl.DataFrame, columns: list[str]) -> dict[str, pl.DataFrame]:
+    soft = {PROBABILITIES: probability_rows(results)} if PROBABILITIES in results.columns else {}
+    return {"truths": results.select(columns), **soft}
 
 
 def scan_results(folder: Path) -> pl.LazyFrame:

@@ -9,9 +9,9 @@ from pathlib import Path
 from mr_tbp.errors import InputError
 from mr_tbp.io.columns import CLAIMS, listed, plain
 from mr_tbp.io.files import open_table
-from mr_tbp.io.folder import own_files
 from mr_tbp.io.layout import NoHeader
 from mr_tbp.io.options import ReadOptions
+from mr_tbp.io.ownership import REPORT, listed_files, stored_run
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx"}
 _log = logging.getLogger("mr_tbp")
@@ -78,7 +78,7 @@ def _is_table(path: Path) -> bool:
 
 def _not_ours(files: Iterable[Path]) -> list[Path]:
     files = list(files)
-    ours = {folder: own_files(folder) for folder in {file.parent for file in files}}
+    ours = {folder: {REPORT, *listed_files(stored_run(folder))} for folder in {file.parent for file in files}}
     return [file for file in files if file.name not in ours[file.parent]]
 
 
