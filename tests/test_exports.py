@@ -218,6 +218,7 @@ def test_zooniverse_answers_are_found_in_the_json(tmp_path):
     species = claims_of(path, label="HOWMANY", property="choice", skip_bad_rows=True)
     assert [(task, label) for task, _, label in species] == [
         ("70\x1fGNU", 25),
+        ("70\x1fZEBRA", 0),
         ("70\x1fGNU", 30),
         ("70\x1fZEBRA", 42),
     ]

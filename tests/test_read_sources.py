@@ -162,8 +162,8 @@ def test_a_wide_sheet_may_have_properties(tmp_path):
 
 
 def test_a_long_table_with_odd_names_does_not_pass_for_a_sheet(tmp_path):
-    rows = "".join(f"{task},{person},{50 + task % 7}\n" for person in (1, 2) for task in range(1500))
-    assert "several rows for the task '0'" in refusal(saved(tmp_path / "a.csv", "task,person,guess\n" + rows))
+    rows = "".join(f"{task},{person},{50 + task % 7}\n" for person in (51, 52) for task in range(1500))
+    assert "several rows for the task '0'" in refusal(saved(tmp_path / "a.csv", "task,p,g\n" + rows))
 
 
 def test_a_line_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
@@ -220,9 +220,10 @@ def test_the_footer_of_a_sheet_is_no_task(tmp_path):
 
 def test_a_forms_responses_are_not_taken_for_tasks(tmp_path):
     form = saved(tmp_path / "form.csv", "Timestamp,Name,Q1,Q2\n10:00,Ann,15,300\n10:05,Bo,17,310\n")
-    assert "--wide --worker COLUMN" in refusal(form)
     claims = [("Q1", "Ann", 15), ("Q2", "Ann", 300), ("Q1", "Bo", 17), ("Q2", "Bo", 310)]
-    assert claims_of(form, wide=True, worker="Name") == claims
+    assert claims_of(form, wide=True, worker="Name") == claims == claims_of(form)
+    saved(form, "Timestamp,Q1,Q2\n10:00,15,300\n10:05,17,310\n")
+    assert "--worker-per row" in refusal(form)
 
 
 @pytest.mark.parametrize(

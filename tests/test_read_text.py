@@ -12,7 +12,8 @@ import pytest
 
 from mr_tbp.io import files, splitting
 from mr_tbp.io.chunks import parse_chunk
-from mr_tbp.io.layout import Layout, NoHeader, detect_layout
+from mr_tbp.io.detect import detect_layout
+from mr_tbp.io.layout import Layout, NoHeader
 from mr_tbp.io.options import ReadOptions
 from tests.reading import claims_of, refusal, saved, source_of
 
@@ -110,7 +111,7 @@ def test_a_bad_row_is_named_or_skipped(row, message, tmp_path):
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "is damaged or cut off"),
         (b"\x89PNG\0\0\x01\x02\n", "is not a text file"),
         ('{"task": 1, "worker": 1, "label": 25}\n{"task": 2,\n', "line 2: this is not valid JSON"),
-        ('{"task": 1, "worker": 1, "label": {"a": 25}}\n', "line 1: label holds a list or an object"),
+        ('{"task": 1, "worker": 1, "label": {"a": 25}}\n', "line 1: the label holds an object"),
         ('[\n{"task": 1, "worker": 1, "label": 25},\n', "the JSON is cut off"),
         ('// claims\n[\n{"task": 1, "worker": 1, "label": 25}]\n', "has JSON from line 2"),
     ],

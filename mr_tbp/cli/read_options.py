@@ -20,13 +20,27 @@ spelling_options = (
 
 read_options = option_group(
     "reading",
-    click.option("--task", metavar="COLUMN", help="The column that names the task."),
+    click.option(
+        "--task",
+        multiple=True,
+        metavar="COLUMN",
+        help="The column that names the task. Repeat it for a key of several.",
+    ),
     click.option("--worker", metavar="COLUMN", help="The column that names the worker."),
     click.option(
-        "--label", metavar="COLUMN", help="The column that holds the claim, or an export's answer field."
+        "--label",
+        metavar="COLUMN",
+        help="The column, dotted path or export's field that holds the claim. "
+        "Several, as a,b or 'q*', are a property each.",
     ),
     click.option(
         "--property", metavar="COLUMN", help="The column that says which property of the task is claimed."
+    ),
+    click.option(
+        "--worker-per", type=click.Choice(["file", "sheet", "row"]), help="Where no column names the worker."
+    ),
+    click.option(
+        "--split", metavar="TEXT", help="What stands between several labels in a cell. '' keeps lists whole."
     ),
     click.option("--wide", is_flag=True, default=None, help="A row per task and a column per worker."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import TOO_LONG
 from mr_tbp.io.chunks import Parsed, Rejected, chunk_kind, parse_chunk
+from mr_tbp.io.detect import detect_layout
 from mr_tbp.io.feed import Feed, Lines
-from mr_tbp.io.layout import Layout, NoHeader, detect_layout
+from mr_tbp.io.layout import Layout, NoHeader
 from mr_tbp.io.options import ReadOptions
+from mr_tbp.io.remarks import roles_line
 
 Answer = TypeVar("Answer")
 
@@ -38,9 +40,15 @@ class Arrival:
 
 
 class Arrivals:
+    anonymous = False  # A stream refuses claims that name no worker.
+
     def __init__(self, feed: Feed, options: ReadOptions, stopping: Callable[[], bool]) -> None:
         if options.encoding and "\n,".encode(options.encoding).removeprefix(b"\xef\xbb\xbf") != b"\n,":
             raise InputError(f"a stream cannot read {options.encoding}; pipe it through `iconv -t utf-8`")
+        if options.sheet or options.worker_per:
+            raise InputError(
+                f"--{'sheet' if options.sheet else 'worker-per'} is for `mr-tbp fit`, not a stream"
+            )
         self.feed, self._options, self._stopping = feed, options, stopping
         self._layout: Layout | None = None
         self._lines, self._digest = 0, ""
@@ -99,6 +107,8 @@ class Arrivals:
     def wait(self) -> bool:
         """Wait for the header. False if the input ends, or the stream is stopped, without a line."""
         self._layout = self._layout or self._judge(self._detect)
+        if self._layout:
+            _log.info(roles_line(self._layout.roles(), self._options))
         return self._layout is not None
 
     def kind(self, allowed: tuple[str, ...], model: str | None = None) -> str:
@@ -134,7 +144,7 @@ class Arrivals:
             if not (start := data.find(b"\n{") + 1):
                 raise
             layout = detect_layout(data[start:], self._options, self.feed.name)
-        if layout.shape != "rows":
+        if layout.shape != "rows" or not layout.names_workers:
             raise InputError(
                 f"{self.feed.name} does not begin with a header such as task,worker,label. "
                 "A stream takes one claim a line; sheets and exports are for `mr-tbp fit`"

@@ -50,6 +50,7 @@ class Table:
     chunks: Iterator[Cells]
     unit: str = "line"
     splittable: bool = False  # Each line is one row of UTF-8 text.
+    worker: str | None = None  # Whose it is, where there is a worker per file or per sheet.
 
 
 def column_names(layout: Layout, width: int = 0) -> list[str]:

@@ -14,19 +14,25 @@ import polars as pl
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Table
-from mr_tbp.io.columns import CLAIMS, listed
-from mr_tbp.io.files import open_table
+from mr_tbp.io.columns import listed
 from mr_tbp.io.kinds import choose_kind
 from mr_tbp.io.layout import Layout
+from mr_tbp.io.opening import claim_tables
 from mr_tbp.io.options import MAX_TASK_CLAIMS, ReadOptions
 from mr_tbp.io.paths import claim_files
+from mr_tbp.io.pseudonyms import Pseudonyms
+from mr_tbp.io.remarks import roles_line, warn_of_labels
 from mr_tbp.io.rows import Parsed, Rows, convert, plain_rows
 from mr_tbp.io.truths import read_task_text, read_truths
+from mr_tbp.io.units import Units
 from mr_tbp.io.values import classes
+from mr_tbp.io.wide_rows import SheetsOfWorkers, wide_rows
+from mr_tbp.io.workers import Anonymous
 
 __all__ = ["ClaimSource", "ReadOptions", "Tally", "read_task_text", "read_truths"]
 
 _HELD_ROWS = 4_000_000  # What is read ahead of the engine is kept up to here, and past it read again.
+_MOST_LINES = 5  # That say how files are read. A folder may have many headers.
 _REJECTED = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String}
 _log = logging.getLogger("mr_tbp")
 
@@ -57,6 +63,13 @@ class ClaimSource:
         self.source, self.options, self.tally = source, options, Tally(options.skip_bad_rows)
         self._ahead: Iterator[Rows] | None = None
         self._held: deque[Rows] = deque()
+        self._said: set[str] = set()
+        self.pseudonyms = Pseudonyms()
+
+    @cached_property
+    def anonymous(self) -> bool:
+        """Whether nothing tells who made each claim."""
+        return next((rows.anonymous for rows in self._look_ahead()), False)
 
     def kind(self, allowed: tuple[str, ...], model: str | None = None) -> str:
         """What the labels are, among the kinds that the model takes. `model` is the user's choice, if any."""
@@ -65,13 +78,13 @@ class ClaimSource:
     def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
         """The tally is complete once these are spent."""
         self.tally, heavy, some = Tally(self.options.skip_bad_rows), Counter[str](), False
-        ahead, self._ahead = self._ahead or self._pieces(), None
+        ahead, self._ahead, units = self._ahead or self._pieces(), None, Units()
         while rows := self._held.popleft() if self._held else next(ahead, None):
-            parsed = convert(rows, kind, whole=whole)
+            parsed = convert(rows, kind, whole=whole, units=units)
             self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
             if len(parsed.batch):
                 if not some and parsed.batch["label"].dtype == pl.String:
-                    _warn_of_case(parsed.batch["label"])
+                    warn_of_labels(parsed.batch["label"], self.options)
                 _check_heavy_tasks(parsed.batch["task"], heavy)
                 some = True
                 yield parsed.batch
@@ -87,7 +100,7 @@ class ClaimSource:
 
     def gold(self, given: Any, kind: str, several: bool = False) -> pl.DataFrame | None:
         """The given gold, and the exports' own for other tasks, as task and truth."""
-        inline, labels = [], []
+        inline, labels, exported = [], [], False
         # Exports come after all other files, which are read ahead only if there is one.
         more = len(self.paths) > 1 and (
             not self._rereadable or any(t.layout.shape not in ("rows", "wide") for t in self._tables())
@@ -95,6 +108,7 @@ class ClaimSource:
         for rows in self._look_ahead():
             if kind != "numeric" and given is not None:
                 labels.append(classes(rows.frame["label"].unique(), rows.spelling))
+            exported |= rows.exported
             if not rows.exported and not more:
                 break
             if rows.exported and "gold" in rows.frame.columns and not self.options.ignore_gold:
@@ -102,6 +116,8 @@ class ClaimSource:
                 inline.append(convert(replace(rows, frame=known), kind, "truth").batch.drop_nulls())
         spelling = pl.concat(labels) if labels else None
         gold = None if given is None else read_truths(given, kind, several, spelling, self.options)
+        if self.options.ignore_gold and not exported:
+            _log.warning("--ignore-gold does nothing here: only a platform's export has gold inside it")
         if not sum(map(len, inline)):
             return gold
         found = pl.concat(inline).unique(maintain_order=True)
@@ -138,7 +154,7 @@ class ClaimSource:
             return None
         layouts = []
         for path, table in zip(self.paths, self._tables(), strict=False):
-            if not table.splittable or table.layout.shape != "rows":
+            if not table.splittable or table.layout.shape != "rows" or not table.layout.names_workers:
                 return None
             layouts.append((path, table.layout))
         return layouts or None
@@ -148,44 +164,50 @@ class ClaimSource:
         return all(path.is_file() for path in self.paths)
 
     def _tables(self) -> Iterator[Table]:
-        if not self.paths:
-            from mr_tbp.io.frames import frame_table
+        for table in claim_tables(self.source, self.paths, self.options):
+            if table.layout.shape in ("rows", "wide"):
+                self._say(roles_line(table.layout.roles(), self.options))
+            yield table
 
-            yield frame_table(self.source, self.options, CLAIMS)
-        for path in self.paths:
-            with open_table(path, self.options, CLAIMS) as table:
-                yield table
+    def _say(self, line: str) -> None:
+        if line not in self._said and len(self._said) < _MOST_LINES:
+            self._said.add(line)
+            _log.info(line)
 
     def _pieces(self) -> Iterator[Rows]:
-        with_property: dict[bool, str] = {}
+        having: dict[str, dict[bool, str]] = {"property": {}, "worker": {}}
+        anonymous = Anonymous()
         for rows in self._shaped():
             if rows.rejected and rows.frame.is_empty() and not self.options.skip_bad_rows:
                 # Rather than read on in search of a first label.
                 raise min(rows.rejected).error(rows.name, rows.lines_before, rows.unit)
-            with_property["property" in rows.frame.columns] = rows.name
-            if len(with_property) > 1:
-                raise InputError(
-                    f"{with_property[True]} has a property column, and {with_property[False]} has none"
-                )
+            for role, files in having.items():
+                files[role in rows.frame.columns] = rows.name
+                if len(files) > 1:
+                    raise InputError(f"{files[True]} has a {role} column, and {files[False]} has none")
+            if "worker" not in rows.frame.columns:
+                rows = replace(rows, frame=anonymous.named(rows.frame), anonymous=True)
             yield rows
 
     def _shaped(self) -> Iterator[Rows]:
-        exports = None
+        exports, sheets = None, SheetsOfWorkers()
         for table in self._tables():
             if table.layout.shape == "rows":
                 yield from (
                     plain_rows(cells, table.layout).of(table, cells.lines_before) for cells in table.chunks
                 )
             elif table.layout.shape == "wide":
-                from mr_tbp.io.wide import wide_rows
-
-                yield from wide_rows(table, self.options)
+                for rows in wide_rows(table, self.options, f"{table.name}, " * (len(self.paths) > 1)):
+                    if not self.options.wide and table.layout.across == "worker" and len(self.paths) > 1:
+                        sheets.check(rows)
+                    yield rows
             else:
                 from mr_tbp.io.exports import Exports
 
-                exports = exports or Exports(self.options)
+                exports = exports or Exports(self.options, self.pseudonyms)
                 exports.add(table)
-        yield from exports.rows() if exports else ()
+        if exports:
+            yield from exports.rows(self._say)
 
     def _look_ahead(self) -> Iterator[Rows]:
         """From the start, keeping what is read for `batches`."""
@@ -199,16 +221,6 @@ class ClaimSource:
             else:
                 self._ahead, self._held = None, deque()
             yield rows
-
-
-def _warn_of_case(labels: pl.Series) -> None:
-    distinct = labels.head(50_000).drop_nulls().unique()
-    lower = distinct.str.to_lowercase()
-    if len(alike := lower.filter(lower.is_duplicated())):
-        first, second, *_ = distinct.filter(lower == alike.min()).sort()
-        _log.warning(
-            f"Labels such as {first!r} and {second!r} differ only in case, and are different classes"
-        )
 
 
 def _check_heavy_tasks(tasks: pl.Series, heavy: Counter[str]) -> None:

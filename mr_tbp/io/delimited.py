@@ -3,23 +3,30 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mr_tbp.io.cells import LINE, NOT_UTF8, Cells, Rejected, column_names, count_lines, numbered
-from mr_tbp.io.layout import BOM, Layout, allow_long_fields
+from mr_tbp.io.layout import BOM, HIVE_SEPARATOR, Layout
 from mr_tbp.io.options import MAX_LINE_BYTES
 
 
+def csv_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
+    quote = None if separator == HIVE_SEPARATOR else '"'
+    return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
+
+
 def _tidy(data: bytes, layout: Layout) -> bool:
-    marks = b" \t\v\f\"'\x1f".replace(str(layout.separator).encode(), b"")
+    marks = b" \t\v\f\"'\x1f[{(".replace(str(layout.separator).encode(), b"")
     return data.isascii() and not any(mark in data for mark in marks)
 
 
 def quick_csv(data: bytes, layout: Layout, final: bool) -> Cells | None:
     assert layout.separator
-    quoted, tail = b'"' in data, b""
+    quoted, tail = b'"' in data and layout.separator != HIVE_SEPARATOR, b""
     if b"\r" in data and data.count(b"\r") > data.count(b"\r\n"):
         return None
     if quoted:
@@ -79,13 +86,12 @@ def _may_be_cut_short(frame: pl.DataFrame, layout: Layout) -> bool:
 
 
 def careful_csv(data: bytes, layout: Layout, final: bool) -> Cells:
-    allow_long_fields()
     raw = data.removeprefix(BOM).split(b"\n")
     if not raw[-1]:
         raw.pop()
     lines = [line.decode(errors="surrogateescape") + "\n" for line in raw]
     names, wanted = column_names(layout), len(layout.names)
-    used = [place for place, name in enumerate(names) if name in layout.columns.values()]
+    used = [place for place, name in enumerate(names) if name in layout.used]
     used = used if layout.shape == "rows" else list(range(wanted))
     columns: list[list[str | None]] = [[] for _ in used]
     numbers, rejected, consumed, plain = [], [], len(lines), data.isascii()
@@ -138,7 +144,7 @@ def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, int, list[
     row: list[str] | None
 
     def reader(source: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+        return csv_rows(source, separator, strict=True)
 
     def feed(first: int) -> Iterator[str]:
         nonlocal end

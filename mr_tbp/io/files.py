@@ -14,8 +14,10 @@ from typing import IO, Any
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import TOO_LONG, Cells, Table
-from mr_tbp.io.layout import BOM, Layout, detect_layout
+from mr_tbp.io.detect import detect_layout
+from mr_tbp.io.layout import BOM, Layout
 from mr_tbp.io.options import MAX_LINE_BYTES, ReadOptions
+from mr_tbp.io.partitions import partition_columns
 from mr_tbp.io.splitting import split_pieces
 
 CHUNK_BYTES = 6 * 2**20
@@ -74,15 +76,21 @@ def _table(stream: Any, stack: ExitStack, path: Path, options: ReadOptions, role
     if recoded:
         stream = _Recoded(io.TextIOWrapper(stream, encoding))
     head = stream.read(HEAD_BYTES)
-    if not _WHOLE_JSON.match(head.removeprefix(BOM)):
+    if not _is_whole_json(head.removeprefix(BOM)):
         head = _whole_lines(head, stream, str(path), 0)
-        layout = detect_layout(head, options, str(path), roles)
+        layout = detect_layout(head, options, str(path), roles, partition_columns(path))
         if layout.separator or layout.shape == "rows":
             chunks = _chunks(head[layout.header_bytes :].removeprefix(BOM), stream, layout, str(path))
             return Table(str(path), layout, chunks, splittable=not recoded and not layout.multiline)
     from mr_tbp.io.json_file import json_table
 
     return json_table(chain([head], iter(lambda: stream.read(CHUNK_BYTES), b"")), str(path), options, roles)
+
+
+def _is_whole_json(head: bytes) -> bool:
+    """As against CSV or JSON Lines. One line alone may be an object that holds the whole table."""
+    lone = head.lstrip().startswith(b"{") and b"\n" not in head.strip()
+    return lone or bool(_WHOLE_JSON.match(head))
 
 
 class _Recoded:

@@ -11,8 +11,11 @@ import polars as pl
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Cells, Table, column_names, numbered
 from mr_tbp.io.columns import CLAIMS
-from mr_tbp.io.layout import table_layout
+from mr_tbp.io.detect import UNPARTITIONED, table_layout
+from mr_tbp.io.json_text import cell_text
+from mr_tbp.io.layout import Constants
 from mr_tbp.io.options import ReadOptions
+from mr_tbp.io.partitions import partition_columns
 from mr_tbp.io.values import as_text
 
 BATCH_ROWS = 250_000
@@ -23,7 +26,7 @@ Fetch = Callable[[list[int]], Iterable[pl.DataFrame]]
 
 
 def parquet_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
-    scan = pl.scan_parquet(path, glob=False, low_memory=True)
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False, low_memory=True)
 
     def guarded(read: Callable[[], Iterable[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
         try:
@@ -35,7 +38,7 @@ def parquet_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Tab
         return guarded(lambda: scan.select(pl.nth(places)).collect_batches(chunk_size=BATCH_ROWS))
 
     head = next(guarded(lambda: [scan.head(_SAMPLE_ROWS).collect()]))
-    return _table(str(path), head.columns, head.get_columns(), fetch, options, roles)
+    return _table(str(path), head.columns, head.get_columns(), fetch, options, roles, partition_columns(path))
 
 
 def frame_table(source: Any, options: ReadOptions, roles: Sequence[str]) -> Table:
@@ -104,15 +107,26 @@ def _objects(values: list[Any]) -> pl.Series:
             return pl.Series(values, dtype=pl.String)
         except TypeError:
             pass
-    several = list | tuple | set | np.ndarray
-    if any(isinstance(value, several) for value in values):
-        lists = [list(map(text, value if isinstance(value, several) else [value])) for value in values]
-        return pl.Series(lists, dtype=pl.List(pl.String))
+    if any(isinstance(value, list | tuple | set | dict | np.ndarray) for value in values):
+        return pl.Series([cell_text(_plain(value)) for value in values], dtype=pl.String)
     return pl.Series(list(map(text, values)), dtype=pl.String)
 
 
+def _plain(value: Any) -> Any:
+    """As a value of JSON."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return None if value != value else value
+    return value if value is None or isinstance(value, int) else str(value)
+
+
 def _sample(column: pl.Series) -> list[str]:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if column.dtype in (pl.Object, pl.Binary, pl.Duration):
         return [""] * len(column)
     return as_text(column).str.strip_chars().fill_null("").to_list()
 
@@ -124,18 +138,17 @@ def _table(
     fetch: Fetch,
     options: ReadOptions,
     roles: Sequence[str],
+    partition: Constants = UNPARTITIONED,
 ) -> Table:
     if not names:
         raise InputError(f"{name} is empty")
     rows = [[cell.strip() for cell in names], *map(list, zip(*map(_sample, head), strict=True))]
-    layout = replace(table_layout(rows, options, name, roles, titled=False), header_lines=0)
+    layout = replace(table_layout(rows, options, name, roles, partition, titled=False), header_lines=0)
     keys = column_names(layout)
-    places = [place for place, key in enumerate(keys) if not layout.columns or key in layout.columns.values()]
+    places = [place for place, key in enumerate(keys) if not layout.columns or key in layout.used]
     for place in places if layout.columns else ():
         dtype = head[place].dtype
-        if isinstance(dtype, pl.List) and keys[place] == layout.columns.get(roles[-1]):
-            dtype = dtype.inner  # type: ignore[assignment]
-        if dtype.is_nested() or dtype in (pl.Object, pl.Duration):
+        if dtype in (pl.Object, pl.Duration):
             raise InputError(f"{name}: the column {keys[place]} holds {dtype}, and not numbers or text")
 
     def chunks() -> Iterator[Cells]:

@@ -1,135 +1,151 @@
-"""A JSON array, or JSON objects one after another, cut into its values and read a chunk at a time."""
+"""A JSON array, or JSON objects one after another, read a piece at a time."""
 
+import codecs
 import json
+import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import LINE, NOT_UTF8, Cells, Table
+from mr_tbp.io.columns import RECORD_EXPORTS
+from mr_tbp.io.detect import SAMPLE_ROWS, records_layout
 from mr_tbp.io.json_lines import json_cells, quick_json
-from mr_tbp.io.json_text import TOO_DEEP
-from mr_tbp.io.layout import BOM, SAMPLE_ROWS, records_layout
-from mr_tbp.io.options import MAX_JSON_BYTES, MAX_NESTING, ReadOptions
-from mr_tbp.native import kernel
+from mr_tbp.io.json_text import TOO_DEEP, too_deep
+from mr_tbp.io.keyed import entries
+from mr_tbp.io.layout import Layout
+from mr_tbp.io.options import MAX_JSON_BYTES, ReadOptions
+from mr_tbp.io.partitions import partition_columns
 
-_PLACE, _LINE, _IN_ARRAY, _DEEP, _WRITTEN = range(5)  # Where `_cut` has got to.
-_QUOTE, _BACKSLASH, _NEWLINE, _SPACE, _COMMA, _OPEN_ARRAY, _CLOSE_ARRAY, _OPEN, _CLOSE = b'"\\\n ,[]{}'
-_NESTED = "label_studio", "sagemaker"  # Their readers take the objects as they are.
+_GAP = re.compile(r"[\s,]*")
+_BETWEEN_OBJECTS = re.compile(rb"\}[\s,]*\{")
+_LONGEST_TOKEN = 16  # A fault this near the end of a piece may be only a word or an escape cut in two.
 
-
-class _Chunk(NamedTuple):
-    data: bytes
-    spans: np.ndarray  # Of each value: its start, its end, and the line on which it starts.
-    lines: bytes  # The values as JSON Lines.
-
-    def values(self, name: str) -> Iterator[tuple[int, Any]]:
-        for start, end, line in self.spans.tolist():
-            yield line, _parse(self.data[start:end], name, line)
+Values = list[tuple[int, Any]]  # Each with the line on which it starts.
 
 
 def json_table(blocks: Iterator[bytes], name: str, options: ReadOptions, roles: Sequence[str]) -> Table:
-    chunks, held = _chunks(blocks, name), list[_Chunk]()
-    while sum(len(chunk.spans) for chunk in held) < SAMPLE_ROWS and (chunk := next(chunks, None)):
-        held.append(chunk)
-    first = islice(chain.from_iterable(chunk.values(name) for chunk in held), SAMPLE_ROWS)
-    layout = records_layout([value for _, value in first], options, name, roles)
+    reader, first, unit = _Reader(blocks, name), Values(), "line"
+    while len(first) < SAMPLE_ROWS and reader.fill():
+        first += reader.values(SAMPLE_ROWS - len(first))
+    if len(first) == 1 and not reader.had_array and (keyed := entries(first[0][1], options, name, roles)):
+        records, options = keyed
+        first, unit = list(enumerate(records, 1)), "entry"
+    sample = [value for _, value in first[:SAMPLE_ROWS]]
+    layout = records_layout(sample, options, name, roles, partition_columns(name))
+    if layout.shape not in ("rows", *RECORD_EXPORTS):
+        unit = "object"  # These know a row by its number, and many objects may share a line.
 
-    # Wide tables and exports know a row by its number, and many objects may share a line.
-    unit = "line" if layout.shape in ("rows", *_NESTED) else "object"
+    def cells_of(values: Values) -> Cells:
+        if layout.shape in RECORD_EXPORTS:
+            return Cells(pl.DataFrame(), objects=values)
+        return json_cells(((line, value, "") for line, value in values), layout)
 
-    def cells() -> Iterator[Cells]:
-        count = 0
-        for chunk in chain(held, chunks):
-            numbers = chunk.spans[:, 2] if unit == "line" else count + 1 + np.arange(len(chunk.spans))
-            count += len(numbers)
-            if layout.shape in _NESTED:
-                yield Cells(pl.DataFrame(), objects=chunk.values(name))
-            elif quick := quick_json(chunk.lines, layout):
-                yield Cells(quick.frame.with_columns(pl.Series(LINE, numbers)))
-            else:
-                values = zip(numbers.tolist(), chunk.values(name), strict=True)
-                yield json_cells(((number, value, "") for number, (_, value) in values), layout)
+    def pieces() -> Iterator[Cells]:
+        count, values = 0, first
+        while True:
+            if unit == "object":
+                values = list(enumerate((value for _, value in values), count + 1))
+                count += len(values)
+            yield cells_of(values)
+            if not reader.fill():
+                return
+            if layout.shape == "rows" and (cells := reader.flat_objects(layout)):
+                yield cells
+            values = reader.values()
 
-    return Table(name, layout, cells(), unit)
-
-
-def _parse(data: bytes, name: str, line: int) -> Any:
-    try:
-        return json.loads(data.decode())
-    except UnicodeDecodeError:
-        raise InputError(f"{name}, line {line}: {NOT_UTF8}") from None
-    except ValueError as error:
-        line += getattr(error, "lineno", 1) - 1
-        raise InputError(
-            f"{name}, line {line}: this is not valid JSON ({getattr(error, 'msg', error)})"
-        ) from None
+    return Table(name, layout, pieces(), unit)
 
 
-def _chunks(blocks: Iterator[bytes], name: str) -> Iterator[_Chunk]:
-    state, rest, last = np.array([0, 1, 0, 0, 0]), b"", None
-    for number, block in enumerate(chain(blocks, [b"\n"])):  # The last ends a bare number.
-        data = rest + (block if number else block.removeprefix(BOM))
-        spans, lines = np.empty((len(data) + 1, 3), np.int64), np.empty(2 * len(data), np.uint8)
-        if count := int(_cut(np.frombuffer(data, np.uint8), state, spans, lines)):
-            yield (last := _Chunk(data, spans[:count].copy(), lines[: state[_WRITTEN]].tobytes()))
-        rest = data[state[_PLACE] :]
-        if state[_DEEP]:
-            raise InputError(f"{name}, line {state[_LINE]} or below: {TOO_DEEP}")
-        if len(rest) > MAX_JSON_BYTES:
-            limit = f"{MAX_JSON_BYTES >> 20} MB, which is the limit"
-            raise InputError(f"{name}, line {state[_LINE]}: one JSON object is larger than {limit}")
-    if rest or state[_IN_ARRAY]:
-        # A value that lacks a bracket swallows all that follows, and the parser can tell where.
-        list(last.values(name) if last else ())
-        if rest:
-            _parse(rest, name, int(state[_LINE]))
-        raise InputError(f"{name}, line {state[_LINE] - 1}: the JSON is cut off")
+class _Reader:
+    """Python's decoder takes one value at a time from the text that has been read so far."""
 
+    def __init__(self, blocks: Iterator[bytes], name: str) -> None:
+        self._blocks, self._name = codecs.iterdecode(chain(blocks, [b"\n"]), "utf-8-sig"), name
+        self._text, self._line = "", 1
+        self._in_array = self.had_array = self._ended = False
 
-@kernel
-def _cut(data: np.ndarray, state: np.ndarray, spans: np.ndarray, lines: np.ndarray) -> int:
-    """Finds the whole values by their brackets and quotes, and leaves it to a parser to judge them."""
-    count = start = written = depth = breaks = state[_WRITTEN] = 0
-    within = quoted = escaped = False
-    for place in range(len(data)):
-        byte = data[place]
-        if not within:
-            if byte == (_CLOSE_ARRAY if state[_IN_ARRAY] else _OPEN_ARRAY):
-                state[_IN_ARRAY] ^= 1
+    def _error(self, place: int, reason: str) -> InputError:
+        line = self._line + self._text.count("\n", 0, place)
+        return InputError(f"{self._name}, line {line}: {reason}")
+
+    def fill(self) -> bool:
+        """Read as much again, so that a large value is parsed only a few times. False at the end."""
+        if self._ended and not self._text:
+            if self._in_array:
+                raise InputError(f"{self._name}, line {self._line - 1}: the JSON is cut off")
+            return False
+        wanted = min(2 * len(self._text), MAX_JSON_BYTES)
+        while len(self._text) <= wanted and not self._ended:
+            try:
+                block = next(self._blocks, None)
+            except UnicodeDecodeError as error:
+                self._text += error.object[: error.start].decode()
+                raise self._error(len(self._text), NOT_UTF8) from None
+            self._text, self._ended = self._text + (block or ""), block is None
+        return True
+
+    def values(self, most: int | None = None) -> Values:
+        text, place, line, counted, found = self._text, 0, self._line, 0, Values()
+        decoder = json.JSONDecoder()
+        while len(found) != most and (place := _GAP.match(text, place).end()) < len(text):  # type: ignore[union-attr]
+            if text[place] == ("]" if self._in_array else "["):
+                self._in_array, self.had_array, place = not self._in_array, True, place + 1
                 continue
-            if byte in (_COMMA, _SPACE) or 9 <= byte <= 13:
-                state[_LINE] += byte == _NEWLINE
-                continue
-            within, start, breaks = True, place, 0
-        lines[np.uint64(written)], written = byte, written + 1
-        if quoted and byte != _NEWLINE:
-            quoted, escaped = escaped or byte != _QUOTE, byte == _BACKSLASH and not escaped
-            continue
-        broken = quoted  # No string holds a line break, so the value ends here and the parser says why.
-        if byte == _QUOTE:
-            quoted = True
-        elif byte == _NEWLINE:
-            lines[np.uint64(written - 1)], breaks = byte if broken else _SPACE, breaks + 1
-        elif byte in (_OPEN, _OPEN_ARRAY):
-            depth += 1
-            if depth + state[_IN_ARRAY] > MAX_NESTING:
-                state[_DEEP] = 1
+            value, end = self._value(decoder, place)
+            if (end or len(text)) - place > MAX_JSON_BYTES:
+                raise self._error(
+                    place, f"one JSON object is larger than {MAX_JSON_BYTES >> 20} MB, which is the limit"
+                )
+            if not end:
                 break
-        elif byte in (_CLOSE, _CLOSE_ARRAY):
-            depth -= 1
-        if broken or (depth <= 0 and byte in (_CLOSE, _CLOSE_ARRAY, _COMMA, _NEWLINE)):
-            # A bare number or string ends only at the next mark, which is no part of it.
-            bare = not broken and (byte == _COMMA or (byte == _CLOSE_ARRAY and depth < 0 and place > start))
-            if bare and byte == _CLOSE_ARRAY:
-                state[_IN_ARRAY] ^= 1
-            written -= bare
-            spans[count, 0], spans[count, 1], spans[count, 2] = start, place + 1 - bare, state[_LINE]
-            lines[np.uint64(written)], written, count = _NEWLINE, written + 1, count + 1
-            state[_WRITTEN], state[_LINE] = written, state[_LINE] + breaks
-            within, quoted, escaped, depth = False, False, False, 0
-    state[_PLACE] = start if within else len(data)
-    return count
+            line, counted = line + text.count("\n", counted, place), place
+            found.append((line, value))
+            place = end
+        self._take(place)
+        return found
+
+    def _value(self, decoder: json.JSONDecoder, place: int) -> tuple[Any, int]:
+        """The value that starts here, and its end. That is 0 if more has to be read."""
+        text = self._text
+        unsure = len(text) + 1 if self._ended else len(text) - _LONGEST_TOKEN
+        try:
+            value, end = decoder.raw_decode(text, place)
+        except RecursionError:
+            raise self._error(place, TOO_DEEP) from None
+        except json.JSONDecodeError as error:
+            if error.pos >= unsure or (error.msg.startswith("Unterminated") and not self._ended):
+                return None, 0
+            fault = (
+                "the JSON is cut off"
+                if error.pos >= len(text) - 1
+                else f"this is not valid JSON ({error.msg})"
+            )
+            raise self._error(min(error.pos, len(text) - 1), fault) from None
+        except ValueError as error:
+            raise self._error(place, f"this is not valid JSON ({error})") from None
+        if too_deep(text[place:end].encode()):
+            raise self._error(place, TOO_DEEP)
+        return value, end if end < unsure else 0
+
+    def flat_objects(self, layout: Layout) -> Cells | None:
+        """Objects with none inside them become JSON Lines, for Polars. A wrong cut would fail to parse."""
+        end = self._text.rfind("}") + 1
+        data = self._text[:end].encode()
+        lines = _BETWEEN_OBJECTS.sub(b"}\n{", data.replace(b"\n", b"\t")).lstrip(b", \t\r")
+        cells = quick_json(lines, layout) if end else None
+        if not cells or len(cells.frame) != data.count(b"{"):
+            return None
+        text = np.frombuffer(data, np.uint8)
+        breaks = np.searchsorted(np.flatnonzero(text == ord("\n")), np.flatnonzero(text == ord("{")))
+        cells = Cells(cells.frame.with_columns(pl.Series(LINE, self._line + breaks)))
+        self._take(end)
+        return cells
+
+    def _take(self, end: int) -> None:
+        self._line += self._text.count("\n", 0, end)
+        self._text = self._text[end:]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from mr_tbp.io.cells import LINE, Cells, Rejected, count_lines, numbered
+from mr_tbp.io.json_text import cell_text, loads
 from mr_tbp.io.layout import Layout
 from mr_tbp.io.options import MAX_NESTING
 
@@ -13,7 +14,7 @@ _ALL_BUT_OPENINGS = bytes(set(range(256)) - set(b"[{\n"))
 
 
 def _json_keys(layout: Layout) -> list[str]:
-    return list(layout.columns.values() if layout.shape == "rows" else layout.names)
+    return layout.used if layout.shape == "rows" else list(layout.names)
 
 
 def quick_json(data: bytes, layout: Layout) -> Cells | None:
@@ -34,8 +35,6 @@ def quick_json(data: bytes, layout: Layout) -> Cells | None:
 
 
 def careful_json(data: bytes, layout: Layout) -> Cells:
-    from mr_tbp.io.json_text import loads
-
     def records() -> Iterator[tuple[int, object, str]]:
         for number, line in enumerate(data.split(b"\n"), 1):
             if line.strip():
@@ -51,11 +50,13 @@ def careful_json(data: bytes, layout: Layout) -> Cells:
 
 
 def json_cells(records: Iterable[tuple[int, object, str]], layout: Layout) -> Cells:
-    """From each record's number, its value or error, and its text. A list of labels is a claim for each."""
-    from mr_tbp.io.json_text import scalar_text
-
+    """From each record's number, its value or error, and its text. Lists and objects stay as JSON."""
     keys = _json_keys(layout)
-    several = layout.columns.get("label") or layout.columns.get("truth")
+    ids = (
+        []
+        if layout.nested
+        else [name for role, name in layout.columns.items() if role not in ("label", "truth")]
+    )
     rows, rejected = [], []
     for number, record, text in records:
         if not isinstance(record, dict):
@@ -65,13 +66,9 @@ def json_cells(records: Iterable[tuple[int, object, str]], layout: Layout) -> Ce
         if record and record.keys().isdisjoint(keys):
             rejected.append(Rejected(number, f"the object has none of the keys {', '.join(keys)}", text))
             continue
-        labels = record.get(several)
-        for label in (labels or [None]) if isinstance(labels, list) else [labels]:
-            values = [label if key == several else record.get(key) for key in keys]
-            nested = [key for key, value in zip(keys, values, strict=True) if isinstance(value, list | dict)]
-            if nested:
-                rejected.append(Rejected(number, f"{nested[0]} holds a list or an object", text))
-                break
-            rows.append([*map(scalar_text, values), number])
+        if nested := [key for key in ids if isinstance(record.get(key), list | dict)]:
+            rejected.append(Rejected(number, f"{nested[0]} holds a list or an object", text))
+            continue
+        rows.append([*(cell_text(record.get(key)) for key in keys), number])
     schema = dict.fromkeys(keys, pl.String) | {LINE: pl.Int64}
     return Cells(pl.DataFrame(rows, schema, orient="row"), rejected)

@@ -11,6 +11,7 @@ from mr_tbp.io.options import MAX_NESTING
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+KEY = "key"  # The column that the keys become, where a whole file is one object.
 TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep, which is the limit"
 
 
@@ -47,9 +48,23 @@ def scalar_text(value: Any) -> str | None:
     return np.format_float_positional(value, trim="-") if isinstance(value, float) else json.dumps(value)
 
 
+def cell_text(value: Any) -> str | None:
+    """As `scalar_text`, with a list or an object as JSON."""
+    return json.dumps(value) if isinstance(value, list | dict) else scalar_text(value)
+
+
+def _are_results(annotations: Any) -> bool:
+    return isinstance(annotations, list) and all(
+        isinstance(one, dict) and not one.keys().isdisjoint(["result", "completed_by"])
+        for one in annotations[:1]
+    )
+
+
 def export_of_record(record: dict[str, Any]) -> str | None:
     if "datasetObjectId" in record or (record.keys() == {"answers"} and isinstance(record["answers"], list)):
         return "sagemaker"
-    if "data" in record and isinstance(record.get("annotations", record.get("completions")), list):
+    if {"result", "task", "completed_by"} <= record.keys():
+        return "label_studio"
+    if "data" in record and _are_results(record.get("annotations", record.get("completions"))):
         return "label_studio"
     return "label_studio" if {"annotation_id", "annotator", "lead_time"} <= record.keys() else None

@@ -54,6 +54,9 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
     """Takes pieces only until more of them could not make the choice a wrong one in silence."""
     total, properties, word, unit = _Evidence(), dict[str, _Evidence](), None, None
     for rows in pieces:
+        if rows.binned and "categorical" in allowed:
+            _log.info("Taking the labels as categories, since some are ranges of numbers")
+            return "categorical"
         if len(allowed) == 1:  # Then the start is enough to show a mistaken model.
             rows = replace(rows, frame=rows.frame.head(20_000))
         values, problems = numbers(rows.frame["label"], rows.spelling)

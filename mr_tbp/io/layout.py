@@ -1,28 +1,20 @@
-"""How a table is laid out, as told by its first lines."""
+"""How a table is laid out: its shape, its header, and which column plays which role."""
 
-import csv
 import json
-import re
-from collections import Counter
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
-from typing import Any
-
-import polars as pl
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.columns import CLAIMS, candidates, choose_columns, export_of, find_columns, plain
-from mr_tbp.io.options import MAX_COLUMNS, MAX_LINE_BYTES, ReadOptions
-from mr_tbp.io.values import Spelling, decimal_mark
+from mr_tbp.io.columns import IDS, listed
+from mr_tbp.io.partitions import partition_columns
+from mr_tbp.io.values import Spelling
 
 BOM = b"\xef\xbb\xbf"
-TITLE_ROWS = 50  # The header is among this many first rows.
-SAMPLE_ROWS = 1000
+HIVE_SEPARATOR = "\x01"  # Hive's text files quote nothing.
 
-_QUESTIONS = "question", "questionid", "attribute", "aspect", "criterion", "dimension", "field", "metric"
-
-Grid = list[list[str]]
+Grid = list[list[str]]  # The first rows of a table, as text.
+Constants = Mapping[str, str | None]
 
 
 class NoHeader(InputError):
@@ -45,11 +37,58 @@ class Layout:
     header_bytes: int = 0
     preamble: tuple[str, ...] = ()  # The text of those lines.
     multiline: bool = False  # A line break was seen inside quotes.
+    key: tuple[str, ...] = ()  # The task's columns, if there are several.
+    labels: tuple[str, ...] = ()  # Columns of labels that are a property each, or the cells of a wide table.
+    constants: dict[str, str | None] = field(default_factory=dict)  # The partition columns that play a role.
+    paths: dict[str, list[str]] = field(default_factory=dict)  # Of dotted names: a column, then keys in it.
+    listed_ids: bool = False  # A row holds a list of workers or tasks beside its list of labels.
+    keyed: str | None = None  # The role that the keys of the label's object play.
+    across: str | None = None  # The role that the headings of a wide table play.
+
+    @property
+    def sources(self) -> list[str]:
+        """Every name that plays a role."""
+        return list(dict.fromkeys([*self.columns.values(), *self.key, *self.labels]))
+
+    @property
+    def used(self) -> list[str]:
+        """The table's own columns that are read."""
+        own = (self.paths.get(name, [name])[0] for name in self.sources if name not in self.constants)
+        return list(dict.fromkeys(own))
+
+    @property
+    def nested(self) -> bool:
+        return bool(self.paths or self.listed_ids or self.keyed)
+
+    @property
+    def names_workers(self) -> bool:
+        return self.shape != "rows" or "worker" in self.columns or self.keyed == "worker"
 
     @property
     def private(self) -> bool:
         """Whether a whole row may hold what must not reach the output."""
-        return self.shape != "rows" or bool(set(self.names) - {"", *self.columns.values()})
+        return self.shape != "rows" or self.nested or bool(set(self.names) - {"", *self.used})
+
+    def at(self, path: str | os.PathLike[str]) -> "Layout":
+        """For another part of the same partitioned table."""
+        values = partition_columns(path)
+        return replace(self, constants={name: values.get(name) for name in self.constants})
+
+    def roles(self) -> dict[str, str]:
+        """In words, where each role comes from."""
+        roles = {role: name for role, name in self.columns.items() if role in (*IDS, "label")}
+        if self.key:
+            roles["task"] = " + ".join(self.key)
+        if self.across == "property" and len(self.labels) == 1:
+            roles = {"task": "the row's number"} | roles | {"label": self.labels[0]}
+        elif self.across:
+            roles.setdefault("worker" if self.across == "task" else "task", "the row's number")
+            roles |= {self.across: f"the headings {listed(self.labels, 8)}", "label": "their cells"}
+        elif self.labels:
+            roles["label"] = f"{listed(self.labels, 8)} (each a property)"
+        if self.keyed:
+            roles[self.keyed] = f"the keys of {roles['label']}"
+        return roles
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -63,184 +102,3 @@ class Layout:
 
         fields = frozen(json.loads(text))
         return cls(spelling=Spelling(**frozen(fields.pop("spelling"))), **fields)
-
-
-def detect_layout(
-    head: bytes, options: ReadOptions, name: str = "the input", roles: Sequence[str] = CLAIMS
-) -> Layout:
-    """From the first whole lines of CSV, TSV or JSON Lines, in UTF-8."""
-    lines = head.split(b"\n", 4 * SAMPLE_ROWS)[: 4 * SAMPLE_ROWS]
-    text = [line.removeprefix(BOM).decode(errors="replace") + "\n" for line in lines]
-    first = next((line.strip() for line in text if line.strip()), None)
-    if first is None:
-        raise NoHeader(f"{name} is empty")
-    if "\0" in first:
-        raise InputError(f"{name} is not a text file, nor Parquet, xlsx or gzip")
-    if first.startswith("{") or sum(line.startswith('{"') for line in text[:3]) > 1:
-        return _json_layout(lines, options, name, roles)
-    for number, line in enumerate(text[:3], 1):
-        if re.match(r"\s*\[\s*(\{|$)", line):
-            raise InputError(f"{name} has JSON from line {number}; remove the text around it")
-
-    allow_long_fields()
-    separator = _separator(text, options, roles)
-    rows, ends = _grid(text, separator, SAMPLE_ROWS)
-    layout = table_layout(rows, options, name, roles, {";": ".,", ",": ""}.get(separator, ","))
-    taken = ends[layout.header_lines - 1] if layout.header_lines else 0
-    return replace(
-        layout,
-        separator=separator,
-        header_lines=taken,
-        header_bytes=min(len(head), sum(map(len, lines[:taken])) + taken),
-        preamble=tuple(line.strip() for line in text[:taken]),
-        multiline=ends[-1] > len(ends),
-    )
-
-
-def allow_long_fields() -> None:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
-
-
-def _grid(text: list[str], separator: str, count: int) -> tuple[Grid, list[int]]:
-    """The first rows, and the line on which each ends."""
-    reader = csv.reader(
-        (line.replace("\r", " ") for line in text), delimiter=separator, skipinitialspace=True
-    )
-    rows, ends = [], []
-    for row in islice(reader, count):
-        rows.append([cell.strip() for cell in row[: MAX_COLUMNS + 1]])
-        ends.append(reader.line_num)
-    return rows, ends
-
-
-def _separator(text: list[str], options: ReadOptions, roles: Sequence[str]) -> str:
-    """The one that reveals a header, or else the one that splits the rows most evenly."""
-    evenness = {}
-    for separator in ",\t;|":
-        rows = _grid(text, separator, TITLE_ROWS)[0]
-        if any(_recognised(row, options, roles) for row in rows):
-            return separator
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        evenness[separator] = max(widths.values(), default=0), separator != ","
-    return max(evenness, key=lambda separator: evenness[separator])
-
-
-def _recognised(row: list[str], options: ReadOptions, roles: Sequence[str]) -> bool:
-    return all(find_columns(row, roles, options).values()) or (roles == CLAIMS and bool(export_of(row)))
-
-
-def table_layout(
-    rows: Grid, options: ReadOptions, name: str, roles: Sequence[str], doubtful: str = "", titled: bool = True
-) -> Layout:
-    """From a table's first rows. Unless `titled`, the very first is the header."""
-    top = _header_row(rows[:TITLE_ROWS], options, roles) if titled else 0
-    names, body = rows[top], [row for row in rows[top + 1 :] if any(row)]
-    width = max(map(len, rows[top:]))
-    if width > MAX_COLUMNS:
-        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit")
-    spelling = Spelling(options.decimal, doubtful, options.missing)
-    usual_width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
-    layout = Layout(tuple(names), spelling=spelling, width=max(len(names), usual_width), header_lines=top + 1)
-
-    if roles == CLAIMS and not options.wide and (export := export_of(names)):
-        return replace(layout, shape=export)
-    try:
-        if options.wide:
-            raise InputError(f"{name} is no sheet of tasks by workers")
-        columns = choose_columns(names, roles, options, name)
-    except InputError as error:
-        from mr_tbp.io.wide import wide_layout
-
-        if roles == CLAIMS and (
-            wide := wide_layout(replace(layout, width=width), body, options, name, titled)
-        ):
-            return wide
-        if _recognised(names, options, roles):
-            raise
-        hint = " (or --wide, if each column is a worker)" * (
-            roles == CLAIMS and len(names) > 2 and not options.wide
-        )
-        if titled and not any(find_columns(names, roles, options).values()):
-            hint += f". If the file has no header, add one such as {','.join(roles)}"
-        raise NoHeader(f"{error}{hint}", names) from None
-    _check_ids(names, body, columns, name)
-    if roles == CLAIMS and not options.task and "property" not in columns:
-        _check_one_question(names, body, columns, name)
-    place = names.index(columns[roles[-1]])
-    labels = pl.Series([row[place] for row in body if len(row) > place], dtype=pl.String)
-    spelling = replace(spelling, decimal=options.decimal or decimal_mark(labels))
-    return replace(layout, columns=columns, spelling=spelling)
-
-
-def _check_ids(names: list[str], body: Grid, columns: dict[str, str], name: str) -> None:
-    """Excel saves long numbers rounded, which makes different ids alike."""
-    for role in columns.keys() & {"task", "worker"}:
-        place = names.index(columns[role])
-        for cell in {row[place] for row in body if len(row) > place and "E+" in row[place]}:
-            if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}", cell):
-                raise InputError(
-                    f"{name}: the {role} {cell!r} is a long id that a spreadsheet has rounded; "
-                    "save the file again with that column as text"
-                )
-
-
-def _check_one_question(names: list[str], body: Grid, columns: dict[str, str], name: str) -> None:
-    """A worker's answers to several questions on one task would pass for repeats, and be merged."""
-    task, worker = names.index(columns["task"]), names.index(columns["worker"])
-    for place, column in enumerate(names):
-        if plain(column) in _QUESTIONS and column not in columns.values():
-            asked = {
-                (row[task], row[worker], row[place]) for row in body if len(row) > max(task, worker, place)
-            }
-            if len(asked) > len({claim[:2] for claim in asked}):
-                raise InputError(
-                    f"{name}: a worker answers one task under several values of {column}. Keep those "
-                    f"apart with --property {column}, or take them as repeats with --task {columns['task']}"
-                )
-
-
-def _header_row(rows: Grid, options: ReadOptions, roles: Sequence[str]) -> int:
-    for place, row in enumerate(rows):
-        if _recognised(row, options, roles):
-            return place
-    # A title fills few of the columns. So may the first row of a sheet with no header, but with labels.
-    used = len({place for row in rows for place, cell in enumerate(row) if cell})
-    for least in max(2, used - 1), max(2, used // 2 + 1), 0:
-        for place, row in enumerate(rows):
-            filled = [cell for cell in row if cell]
-            below = {cell for later in rows[place + 1 :] for cell in later}
-            labels = below.issuperset(filled[1:] or filled) or not "".join(filled).strip("0123456789.,-")
-            if filled and (len(filled) >= least or labels or candidates("task", row[:1], options)):
-                return place
-    return 0
-
-
-def _json_layout(lines: list[bytes], options: ReadOptions, name: str, roles: Sequence[str]) -> Layout:
-    from mr_tbp.io.json_text import loads
-
-    records, failure = [], None
-    for number, line in enumerate(lines[:SAMPLE_ROWS], 1):
-        try:
-            if line.strip() and isinstance(record := loads(line), dict):
-                records.append(record)
-        except ValueError as error:
-            failure = failure or f"{name}, line {number}: {error}"
-    if failure and not records:
-        raise InputError(failure)
-    return records_layout(records, options, name, roles)
-
-
-def records_layout(values: list[Any], options: ReadOptions, name: str, roles: Sequence[str]) -> Layout:
-    """From the first values of a JSON file."""
-    from mr_tbp.io.json_text import export_of_record, scalar_text
-
-    records = [value for value in values if isinstance(value, dict)]
-    if not records:
-        raise NoHeader(f"{name} holds no JSON object")
-    names = list(dict.fromkeys(str(scalar_text(key)) for record in records for key in record))[
-        : MAX_COLUMNS + 1
-    ]
-    if roles == CLAIMS and (export := export_of_record(records[0])):
-        return Layout(tuple(names), export, spelling=Spelling(options.decimal, missing=options.missing))
-    rows = [[scalar_text(record.get(key)) or "" for key in names] for record in records]
-    return replace(table_layout([names, *rows], options, name, roles, titled=False), header_lines=0)

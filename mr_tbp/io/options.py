@@ -16,9 +16,9 @@ MAX_NUMBER = 1e100  # Sums of squares of larger numbers may overflow.
 
 @dataclass(frozen=True)
 class ReadOptions:
-    task: str | None = None
+    task: str | tuple[str, ...] | None = None  # Several columns are one key.
     worker: str | None = None
-    label: str | None = None
+    label: str | None = None  # A pattern, or names with commas between them, may stand for several.
     property: str | None = None
     wide: bool = False
     sheet: str | None = None
@@ -27,8 +27,29 @@ class ReadOptions:
     encoding: str | None = None
     skip_bad_rows: bool = False
     ignore_gold: bool = False  # That of an export.
+    worker_per: str | None = None
+    split: str | None = None  # Between the labels of a cell. If empty, every cell is one label.
+
+    def given(self, role: str) -> tuple[str, ...]:
+        """What the user named for a role."""
+        names = getattr(self, role, None) or ()
+        return (names,) if isinstance(names, str) else names
 
     def __post_init__(self) -> None:
+        for role in "task", "worker", "label", "property":
+            given = getattr(self, role)
+            if given is not None:
+                names = tuple(dict.fromkeys(map(str, given if isinstance(given, list | tuple) else [given])))
+                if len(names) > 1 and role in ("worker", "property"):
+                    raise InputError(f"--{role} takes one column")
+                whole = len(names) > 1 and role == "task"
+                object.__setattr__(self, role, names if whole else ",".join(names) or None)
+        if self.worker_per not in (None, "file", "sheet", "row"):
+            raise InputError(f"--worker-per takes file, sheet or row, and not {self.worker_per!r}")
+        if self.worker_per in ("file", "sheet") and self.worker:
+            raise InputError(f"--worker and --worker-per {self.worker_per} both name the worker; give one")
+        if self.worker_per == "sheet" and self.sheet:
+            raise InputError("--worker-per sheet reads every sheet, and --sheet only one; give one of them")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes . or , and not {self.decimal!r}")
         if self.missing is not None:

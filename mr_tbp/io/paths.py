@@ -3,17 +3,23 @@
 import glob
 import logging
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.columns import CLAIMS, listed, plain
+from mr_tbp.io.columns import CLAIMS, QUESTIONS, listed, plain
 from mr_tbp.io.files import open_table
-from mr_tbp.io.layout import NoHeader
+from mr_tbp.io.layout import Layout, NoHeader
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.ownership import REPORT, listed_files, stored_run
+from mr_tbp.io.partitions import partition_columns
+from mr_tbp.io.workers import is_not_a_worker
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", ".xlsx"}
+# Without an ending: the parts of Hadoop, Hive and Trino, and Label Studio's file per annotation.
+_PART = re.compile(r"part-[^.]*|[0-9]+(_[0-9]+(_copy_[0-9]+)?)?|[0-9]{8}_[0-9]{6}_[0-9]{5}_[^.]*")
 _log = logging.getLogger("mr_tbp")
 
 
@@ -42,6 +48,10 @@ def claim_files(given: str | os.PathLike[str], options: ReadOptions) -> list[Pat
     paths, found = expand(given)
     if not found:
         return paths
+    if options.worker_per == "file":
+        for path in [path for path in paths if is_not_a_worker(path.stem) and len(paths) > 1]:
+            _log.warning(f"{path} is not read: its name is no worker's")
+            paths.remove(path)
     layouts, strays = {}, {}
     for path in paths:
         try:
@@ -51,6 +61,10 @@ def claim_files(given: str | os.PathLike[str], options: ReadOptions) -> list[Pat
             strays[path] = error
     if not layouts:
         raise next(iter(strays.values()))
+    if any(layout.names_workers for layout in layouts.values()) and not options.worker_per:
+        for path in [path for path, layout in layouts.items() if not layout.names_workers]:
+            strays[path] = NoHeader(f"{path} has no worker column", layouts.pop(path).names)
+    _check_partitions(layouts, options)
     widths = {len(layout.names) for layout in layouts.values()}
     for path, stray in strays.items():
         # As wide as the claims, it may well be claims under a mistyped header, or under none.
@@ -64,6 +78,24 @@ def claim_files(given: str | os.PathLike[str], options: ReadOptions) -> list[Pat
     return list(layouts)
 
 
+def _check_partitions(layouts: dict[Path, Layout], options: ReadOptions) -> None:
+    """A worker's answers to several questions on one task would pass for repeats, and be merged."""
+    if options.task or any("property" in layout.columns for layout in layouts.values()):
+        return
+    folders = {
+        pair
+        for path, layout in layouts.items()
+        for pair in partition_columns(path).items()
+        if pair[0] not in layout.sources
+    }
+    for column, values in Counter(column for column, _ in folders).items():
+        if values > 1 and plain(column) in QUESTIONS:
+            raise InputError(
+                f"the claims are partitioned by {column}. Keep its values apart with --property {column}, "
+                "or name the task's column with --task to merge them"
+            )
+
+
 def _visible(path: Path) -> bool:
     """Not hidden, nor Hadoop's `_SUCCESS`, nor Excel's lock file."""
     return not path.name.startswith((".", "_", "~$"))
@@ -71,9 +103,7 @@ def _visible(path: Path) -> bool:
 
 def _is_table(path: Path) -> bool:
     name = Path(path.name.lower().removesuffix(".gz"))
-    return path.is_file() and (
-        name.suffix in _SUFFIXES or (name.name.startswith("part-") and not name.suffix)
-    )
+    return path.is_file() and (name.suffix in _SUFFIXES or bool(_PART.fullmatch(name.name)))
 
 
 def _not_ours(files: Iterable[Path]) -> list[Path]:
@@ -83,13 +113,12 @@ def _not_ours(files: Iterable[Path]) -> list[Path]:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    """Its own tables or, if it has none, those of the folders in it."""
+    """Its own tables and its partitions' or, if it has no table, those of all the folders in it."""
     entries = sorted(filter(_visible, folder.iterdir()))
     files = _not_ours(filter(_is_table, entries))
     inner = [entry for entry in entries if entry.is_dir() and not entry.is_symlink()]
-    if not files:
-        return [file for entry in inner for file in _in_folder(entry)]
-    for entry in inner:
+    parts = [entry for entry in inner if "=" in entry.name or not files]
+    for entry in sorted(set(inner) - set(parts)):
         if os.access(entry, os.R_OK) and _not_ours(filter(_is_table, entry.iterdir())):
             _log.warning(f"The folder {entry} is not read. Name it too if it holds claims")
-    return files
+    return files + [file for entry in parts for file in _in_folder(entry)]

@@ -7,10 +7,11 @@ import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.io.cells import LINE, Cells, Rejected, Table
+from mr_tbp.io.columns import IDS
 from mr_tbp.io.layout import Layout
-from mr_tbp.io.values import Spelling, as_text, classes, is_whole, numbers, numbers_or_classes, trimmed
-
-IDS = "task", "property", "worker"
+from mr_tbp.io.units import Units
+from mr_tbp.io.unnest import JOINT, KEYS, joined, one_label_a_row, unnested
+from mr_tbp.io.values import Spelling, as_text, classes, is_whole, numbers_or_classes, trimmed
 
 
 @dataclass
@@ -25,12 +26,15 @@ class Rows:
     )  # By reason: rows of the frame that were blanked on purpose.
     dropped: Counter[str] = field(default_factory=Counter)  # And rows that are not in it.
     exported: bool = False
+    binned: bool = False  # Some labels are ranges such as 11-50, so the numbers among them are classes too.
+    anonymous: bool = False  # The workers are only the places of the claims on each task.
     name: str = "the input"
     unit: str = "line"
     lines_before: int = 0
 
     def of(self, table: Table, lines_before: int = 0) -> "Rows":
-        return replace(self, name=table.name, unit=table.unit, lines_before=lines_before)
+        frame = self.frame if table.worker is None else self.frame.with_columns(worker=pl.lit(table.worker))
+        return replace(self, frame=frame, name=table.name, unit=table.unit, lines_before=lines_before)
 
 
 @dataclass
@@ -47,22 +51,49 @@ class Parsed:
 
 def plain_rows(cells: Cells, layout: Layout) -> Rows:
     """A truth or a task's text takes the place of the label."""
-    roles = {role if role in IDS else "label": name for role, name in layout.columns.items()}
-    frame = pl.DataFrame(
-        [cells.frame[LINE], *(cells.frame[name].alias(role) for role, name in roles.items())]
-    )
-    if layout.separator and (frame["label"] == roles["label"]).any():
+    frame, rejected = cells.frame, list(cells.rejected)
+    if layout.separator and layout.header_lines and (frame[last := layout.used[-1]] == last).any():
         # Files joined end to end repeat their header.
-        repeats = (pl.col(role).str.strip_chars("\ufeff ").eq_missing(name) for role, name in roles.items())
+        repeats = [frame[name].str.strip_chars("\ufeff ").eq_missing(name) for name in layout.used]
         frame = frame.filter(~pl.all_horizontal(repeats))
-    return with_ids(Rows(frame, layout.spelling, cells.rejected), cells.tidy)
+    if layout.constants:
+        frame = frame.filter(pl.any_horizontal(frame[name].is_not_null() for name in layout.used))
+    if layout.nested:
+        frame = unnested(frame, layout, rejected)
+    frame = frame.with_columns(
+        pl.lit(value, pl.String).alias(name) for name, value in layout.constants.items()
+    )
+
+    sources = {role if role in IDS else "label": frame[name] for role, name in layout.columns.items()}
+    if layout.key:
+        sources["task"] = joined([frame[name] for name in layout.key])
+    if layout.keyed:
+        sources[layout.keyed] = frame[KEYS]
+    claims = pl.DataFrame({LINE: frame[LINE], **sources})
+    if layout.labels:
+        claims = pl.concat(_of_property(claims, frame[name]) for name in layout.labels).sort(
+            LINE, maintain_order=True
+        )
+    spelling = replace(layout.spelling, split="") if "text" in layout.columns else layout.spelling
+    return with_ids(
+        Rows(claims, spelling, rejected), cells.tidy and not layout.constants and not layout.nested
+    )
+
+
+def _of_property(claims: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+    """The claims of one of several columns of labels. A row that is empty stays so."""
+    name: pl.Expr | pl.Series = pl.when(pl.col("task").is_not_null() | labels.is_not_null()).then(
+        pl.lit(labels.name)
+    )
+    if "property" in claims.columns:
+        name = trimmed(as_text(claims["property"])) + JOINT + labels.name
+    return claims.with_columns(label=as_text(labels), property=name)
 
 
 def with_ids(rows: Rows, tidy: bool = False) -> Rows:
-    """Make the ids text or leave them whole numbers, drop empty rows, and reject those that lack an id."""
-    frame, rejected = rows.frame, list(rows.rejected)
-    if isinstance(frame["label"].dtype, pl.List):
-        frame = frame.explode("label", empty_as_null=True)
+    """Give each label a row, make the ids text or whole numbers, and reject the rows that lack an id."""
+    rejected = list(rows.rejected)
+    frame = one_label_a_row(rows.frame, rows.spelling.split, rejected, tidy)
     ids = [role for role in IDS if role in frame.columns]
     untidy = [] if tidy else [role for role in ids if not frame[role].dtype.is_numeric()]
     if not tidy:
@@ -102,16 +133,19 @@ def shortened(text: pl.Series) -> pl.Series:
     return as_text(text).str.strip_chars().str.replace(r"(?s)^(.{80}).+", "$1…")
 
 
-def convert(rows: Rows, kind: str, what: str = "label", whole: bool = False) -> Parsed:
+def convert(
+    rows: Rows, kind: str, what: str = "label", whole: bool = False, units: Units | None = None
+) -> Parsed:
     """`kind` is numeric, categorical or mixed, or text for what is to stay as it is.
 
     With `whole`, ids and classes that came as whole numbers are not written out as text.
+    `units` are those of the earlier rows.
     """
     frame, rejected = rows.frame, list(rows.rejected)
     count = len(frame) + len(rejected) + rows.dropped.total()
     problems = None
     if kind == "numeric":
-        labels, problems = numbers(frame["label"], rows.spelling)
+        labels, problems = (units or Units()).numbers(frame, rows.spelling)
     elif kind == "mixed":
         labels, problems = numbers_or_classes(frame["label"], rows.spelling)
     elif is_whole(frame["label"]) and rows.spelling.missing is None:

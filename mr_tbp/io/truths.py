@@ -51,7 +51,7 @@ def respelled(truths: pl.Series, labels: pl.Series | None) -> pl.Series:
 
 
 def _tables(source: Any, roles: Sequence[str], options: ReadOptions) -> list[AbstractContextManager[Table]]:
-    options = replace(options, worker=None, label=None, wide=False, sheet=None)
+    options = replace(options, worker=None, label=None, wide=False, sheet=None, worker_per=None)
     if not isinstance(source, str | os.PathLike):
         from mr_tbp.io.frames import frame_table
 

@@ -1,5 +1,6 @@
 """Cells as people type them become ids, numbers and classes."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ _MISSING_NUMBERS = ("Na", "Nan", "Null", "None", "none", "NONE", "n.a.", "N.A.")
 _MANY = 50_000  # Rows that are worth loading a kernel for.
 
 NO_NUMBER = "is not a number"
+OUT_OF = r"\s*/\s*([0-9]{1,3})\s*$"
 _UNIT = r"^([+-]?)\s*[$€£¥]\s*|\s*[%$€£¥]$"
 _NUMBER = {
     mark: rf"^[+-]?(([0-9]+|[1-9][0-9]{{0,2}}((?:[{group}\s'’][0-9]{{2}})*[{group}\s'’][0-9]{{3}})+)"
@@ -32,6 +34,7 @@ class Spelling:
     decimal: str | None = None  # None: each chunk's own numbers must tell.
     doubtful: str = ""  # The marks at which `1,200` or `1.200` is ambiguous unless other numbers tell.
     missing: tuple[str, ...] | None = None
+    split: str | None = None
 
     def blanks(self, numeric: bool) -> list[str]:
         usual = _MISSING + _MISSING_NUMBERS if numeric else _MISSING
@@ -74,14 +77,28 @@ def uniques(text: pl.Series) -> pl.Series:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """A typed column as ids or classes. One blank makes pandas hold 7 as 7.0, which is still 7."""
+    if cells.dtype.is_nested():
+        texts = [None if value is None else json.dumps(value, default=str) for value in cells.to_list()]
+        return pl.Series(cells.name, texts, pl.String)
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return cells.cast(pl.String)
 
 
+def _are_marks(text: pl.Series) -> bool:
+    """Whether texts such as 15/20 are marks out of a few totals, and not dates, fractions or codes."""
+    parts = text.str.extract_groups(rf"^\s*([0-9]+)(?:[.,][0-9]+)?{OUT_OF}").struct.unnest().drop_nulls()
+    marks, totals = (column.cast(pl.Float64) for column in parts)
+    padded = parts.to_series(1).str.starts_with("0").any()
+    within = 10 * int((marks <= totals).sum()) >= 9 * len(marks) > 0  # A few may have a bonus.
+    return within and not padded and totals.n_unique() <= 3 and bool((totals >= 4).all())
+
+
 def _readings(text: pl.Series) -> pl.DataFrame:
     """Each text's value with a decimal point and with a decimal comma, or null."""
     bare = pl.col("text").str.strip_chars().str.replace("−", "-", literal=True).str.replace(_UNIT, "$1")
+    if _are_marks(text):
+        bare = bare.str.replace(OUT_OF, "")
     digits = {
         ".": pl.col("bare").str.replace_all(r"[,\s'’]", ""),
         ",": pl.col("bare").str.replace_all(r"[.\s'’]", "").str.replace(",", ".", literal=True),
@@ -113,21 +130,29 @@ def _usable(values: pl.Series) -> bool:
     return all(abs(end or 0) <= MAX_NUMBER for end in (values.min(), values.nan_max()))  # type: ignore[arg-type, operator]
 
 
-def numbers(labels: pl.Series, spelling: Spelling) -> tuple[pl.Series, pl.Series | None]:
-    """The values, and what is wrong with each label if anything is with any. Both are null for a blank."""
-    blanks = spelling.blanks(numeric=True)
-    if labels.dtype.is_numeric() and spelling.missing is None:
+def plain_numbers(labels: pl.Series, spelling: Spelling) -> pl.Series | None:
+    """The values, if every label is a blank or a number that needs no second look."""
+    if spelling.missing is not None:
+        return None
+    if labels.dtype.is_numeric():
         values = labels.cast(pl.Float64).fill_nan(None)
-        if _usable(values):
-            return values, None
-    text = as_text(labels)
-    if spelling.missing is None and (
-        spelling.decimal == "." or not (spelling.decimal or "." in spelling.doubtful)
-    ):
+        return values if _usable(values) else None
+    if spelling.decimal == "." or not (spelling.decimal or "." in spelling.doubtful):
+        text = as_text(labels)
         values = text.cast(pl.Float64, strict=False)
         failed = values.null_count() > text.null_count()
-        if _usable(values) and (not failed or text.filter(values.is_null()).is_in(blanks).all()):
-            return values, None
+        if _usable(values) and (
+            not failed or text.filter(values.is_null()).is_in(spelling.blanks(True)).all()
+        ):
+            return values
+    return None
+
+
+def numbers(labels: pl.Series, spelling: Spelling) -> tuple[pl.Series, pl.Series | None]:
+    """The values, and what is wrong with each label if anything is with any. Both are null for a blank."""
+    if (values := plain_numbers(labels, spelling)) is not None:
+        return values, None
+    text, blanks = as_text(labels), spelling.blanks(numeric=True)
     table = _judged(uniques(text), spelling, blanks)
     found = text.to_frame("text").join(table, on="text", how="left", maintain_order="left")
     return found["value"].alias(labels.name), found["problem"] if found["problem"].count() else None
@@ -142,8 +167,6 @@ def _judged(text: pl.Series, spelling: Spelling, blanks: list[str]) -> pl.DataFr
     doubtful = pl.lit(False)
     if spelling.doubtful and not known:
         doubtful = bare.str.contains(f"[{spelling.doubtful}]") & (value != pl.col(other))
-    percent = pl.col("text").str.contains("%", literal=True)
-    shares = (value.filter(~percent).max() <= 1) & (value.filter(percent).max() > 1)
     problem = (
         pl.when(blank)
         .then(None)
@@ -157,8 +180,6 @@ def _judged(text: pl.Series, spelling: Spelling, blanks: list[str]) -> pl.DataFr
         .then(pl.lit(f"is beyond the limit of {MAX_NUMBER:g}"))
         .when(doubtful)
         .then(pl.lit("may have a decimal mark or a thousands mark; say --decimal . or --decimal ,"))
-        .when(shares & ~percent & (value > 0) & (value < 1))
-        .then(pl.lit("stands among percentages, and may be a share or a percentage; write them all alike"))
     )
     return readings.select("text", value=pl.when(~blank & problem.is_null()).then(value), problem=problem)
 

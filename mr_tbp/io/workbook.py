@@ -13,8 +13,9 @@ import polars as pl
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Cells, Table, column_names, numbered
 from mr_tbp.io.columns import CLAIMS, candidates, listed
-from mr_tbp.io.layout import SAMPLE_ROWS, Layout, table_layout
+from mr_tbp.io.detect import SAMPLE_ROWS, table_layout
 from mr_tbp.io.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
+from mr_tbp.io.partitions import partition_columns
 from mr_tbp.io.values import as_text
 
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Za-z]+)([0-9]{1,12})["'][^<>/]*>""")
@@ -23,15 +24,52 @@ _FAR_CELL = re.compile(rb"""r=(?<!\wr=)(?<!xmlns:r=)["'](?:[U-Zu-z]|[A-Za-z](?:[
 
 
 def workbook_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
+    """The one sheet that has these columns. With a worker per sheet, the first."""
+    tables, errors = sheet_tables(path, options, roles)
+    if roles != CLAIMS:  # One workbook may hold both the claims and the gold.
+        tables = {
+            s: table for s, table in tables.items() if not candidates("worker", table.layout.names)
+        } or tables
+    if len(tables) > 1 and options.worker_per != "sheet":
+        fix = (
+            "choose one with --sheet, or say --worker-per sheet"
+            if roles == CLAIMS
+            else "save the right one as a file of its own"
+        )
+        raise InputError(f"{path} has several sheets that could be meant, {listed(tables)}; {fix}")
+    if not tables:
+        raise next(iter(errors.values()))
+    return next(iter(tables.values()))
+
+
+def sheet_tables(
+    path: Path, options: ReadOptions, roles: Sequence[str]
+) -> tuple[dict[str, Table], dict[str, InputError]]:
+    """By sheet: those that have these columns, and what is wrong with the others that are not empty."""
     try:
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
-        sheet, (layout, frame) = _choose(book, path, options, roles)
+        frames = {sheet: _cells(book, sheet) for sheet in book.sheet_names if options.sheet in (None, sheet)}
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, fastexcel.FastExcelError) as error:
         raise InputError(f"{path} is damaged or cut off: {str(error).splitlines()[0]}") from None
-    frame.columns = column_names(layout, frame.width)
-    cells = Cells(numbered(frame).slice(layout.header_lines))
-    return Table(f"{path}, sheet {sheet}", layout, iter([cells]), "row")
+    if not frames:
+        raise InputError(f"{path} has no sheet {options.sheet!r}; its sheets are {listed(book.sheet_names)}")
+    tables, errors = {}, {}
+    for sheet, frame in frames.items():
+        name = f"{path}, sheet {sheet}"
+        rows = [[(cell or "").strip() for cell in row] for row in frame.head(SAMPLE_ROWS).rows()]
+        if not any(map(any, rows)):
+            continue
+        try:
+            layout = table_layout(rows, options, name, roles, partition_columns(path))
+        except InputError as error:
+            errors[sheet] = error
+            continue
+        frame.columns = column_names(layout, frame.width)
+        tables[sheet] = Table(name, layout, iter([Cells(numbered(frame).slice(layout.header_lines))]), "row")
+    if not tables and not errors:
+        raise InputError(f"{path} is empty")
+    return tables, errors
 
 
 def _check_size(path: Path) -> None:
@@ -80,30 +118,3 @@ def _cells(book: Any, sheet: str) -> pl.DataFrame:
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         columns.append(as_text(number).zip_with(rounded, text) if rounded.any() else text)
     return pl.DataFrame(columns)
-
-
-def _choose(
-    book: Any, path: Path, options: ReadOptions, roles: Sequence[str]
-) -> tuple[str, tuple[Layout, pl.DataFrame]]:
-    sheets = [sheet for sheet in book.sheet_names if options.sheet in (None, sheet)]
-    if not sheets:
-        raise InputError(f"{path} has no sheet {options.sheet!r}; its sheets are {listed(book.sheet_names)}")
-    layouts, errors = {}, []
-    for sheet in sheets:
-        frame = _cells(book, sheet)  # The first rows alone would take as long.
-        rows = [[(cell or "").strip() for cell in row] for row in frame.head(SAMPLE_ROWS).rows()]
-        try:
-            if any(map(any, rows)):
-                layouts[sheet] = table_layout(rows, options, f"{path}, sheet {sheet}", roles), frame
-        except InputError as error:
-            errors.append(error)
-    if roles != CLAIMS:  # One workbook may hold both the claims and the gold.
-        layouts = {
-            s: read for s, read in layouts.items() if not candidates("worker", read[0].names)
-        } or layouts
-    if len(layouts) > 1:
-        fix = "choose one with --sheet" if roles == CLAIMS else "save the right one as a file of its own"
-        raise InputError(f"{path} has several sheets that could be meant, {listed(layouts)}; {fix}")
-    if not layouts:
-        raise errors[0] if errors else InputError(f"{path} is empty")
-    return layouts.popitem()

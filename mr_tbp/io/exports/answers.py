@@ -1,9 +1,9 @@
 """What the exports share: an answer, and the choice among its fields."""
 
-import hashlib
-import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import reduce
 from operator import and_
@@ -13,13 +13,29 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.cells import LINE, Cells, Table
+from mr_tbp.io.cells import LINE, Cells, Rejected, Table
 from mr_tbp.io.columns import listed, named
 from mr_tbp.io.json_text import scalar_text
+from mr_tbp.io.nested import NOT_MERGED, parsed, shape_of, under
+from mr_tbp.io.options import ReadOptions
+from mr_tbp.io.pseudonyms import Pseudonyms
+from mr_tbp.io.unnest import JOINT
 from mr_tbp.io.values import as_text, trimmed
 
 Labels = dict[str, list[Any]]  # By field. Several labels in one field are several claims.
-_log = logging.getLogger("mr_tbp")
+SHAPE = "no label, but "
+_PLACES = re.compile(r"(?i)box|point|coord|span|position|location|click|rect|offset")
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """Stands in a field in place of a label."""
+
+    why: str
+
+
+def drawn(shape: str) -> Unusable:
+    return Unusable(SHAPE + shape)
 
 
 class Answer(NamedTuple):
@@ -31,31 +47,39 @@ class Answer(NamedTuple):
     gold: Mapping[str, str | None] = MappingProxyType({})
     is_gold: bool = False
     property: str | None = None
+    optional: bool = False  # It is no task at all unless it has the chosen field.
+    absent: str | None = None  # The workflow in which the worker saw nothing.
+    # For exports whose ids hold only within one install, project or job.
+    origin: str | None = None  # The file, or the folder of a file per annotation.
+    project: str | None = None
+    data: Mapping[str, str] = MappingProxyType({})  # What the task shows.
     identity: str | None = None  # Of answers with one identity, the last updated counts.
     updated: str = ""
-    optional: bool = False  # It is no task at all unless it has the chosen field.
 
 
 class Fields:
-    """`wanted` is a field's name or any of its dotted parts. A pattern makes each match a property."""
+    """`wanted` is a field's name or any of its dotted parts. A pattern or a list gives properties."""
 
     def __init__(self, wanted: str | None) -> None:
         self._wanted = wanted
-        self.several = bool(wanted and "*" in wanted)
+        self.several = bool(wanted and ("*" in wanted or "," in wanted))
         self._matches: dict[str, bool] = {}
         self._answered: dict[str, None] = {}
+        self._drawn: dict[str, None] = {}
 
     def chosen(self, fields: Labels) -> list[str]:
         for name, labels in fields.items():
             if labels:
                 self._answered[name] = None
+                if isinstance(labels[0], Unusable) and labels[0].why.startswith(SHAPE):
+                    self._drawn[name] = None
             if name not in self._matches:
                 self._matches[name] = self._wanted is None or matches(self._wanted, name)
         if self._wanted in fields:
             return [self._wanted]
         return [name for name in fields if self._matches[name]]
 
-    def among(self, rows: Iterable[dict[str, Any]], task: str, names: list[str]) -> list[str]:
+    def among(self, rows: Iterable[dict[str, Any]], task: list[str], names: list[str]) -> list[str]:
         """Where a task's inputs and its answers stand side by side: an input never differs within a task."""
         if self._wanted:
             return names
@@ -64,25 +88,48 @@ class Fields:
         first: dict[Any, dict[str, Any]] = {}
         varying: set[str] = set()
         for row in rows:
-            other = first.setdefault(scalar_text(row.get(task)), row)
+            other = first.setdefault(tuple(scalar_text(row.get(name)) for name in task), row)
             varying.update(name for name in names if row.get(name) != other.get(name))
         return [name for name in names if name in varying] or names
 
-    def check(self, complete: bool = False) -> None:
+    def check(self, complete: bool = False) -> str:
+        """Gives the fields that are read."""
         found = [name for name in self._answered if self._matches[name]]
+        shapes = f". Of those, {listed(self._drawn)} cannot be read: {NOT_MERGED}" * bool(self._drawn)
         if len(found) > 1 and not self.several and self._wanted not in found:
             raise InputError(
-                f"several fields could be the answer: {listed(found, 60)}. Choose one with --label"
+                f"several fields could be the answer: {listed(found, 60)}. Choose one with --label{shapes}"
             )
-        if complete and not found and self._answered:
-            raise InputError(
-                f"the export has no answers in {self._wanted!r}; its fields are {listed(self._answered)}"
-            )
-        if complete and found:
-            _log.info(f"Reading the answers in {self._wanted if self._wanted in found else listed(found)}")
+        for wanted in str(self._wanted).split(",") if complete and self._answered and self._wanted else ():
+            if self._wanted not in found and not any(matches(wanted, name) for name in found):
+                raise InputError(
+                    f"the export has no answers in {wanted!r}; "
+                    f"its fields are {listed(self._answered)}{shapes}"
+                )
+        return self._wanted if self._wanted in found else listed(found) + " (each a property)" * self.several
+
+
+@dataclass
+class Reading:
+    """What the readers of one run share."""
+
+    options: ReadOptions
+    fields: Fields
+    pseudonyms: Pseudonyms
+    roles: dict[str, str] = field(default_factory=dict)  # In words, where each comes from.
+    seen: set[str] = field(default_factory=set)  # The ids of rows that a later export may repeat.
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def note(self, task: Iterable[str], worker: str | None) -> None:
+        self.roles |= {"task": " + ".join(task), "worker": worker or ""}
+        if self.options.property:
+            self.roles["property"] = self.options.property
 
 
 def matches(wanted: str, name: str) -> bool:
+    if "," in wanted:
+        return any(matches(part, name) for part in wanted.split(","))
+    wanted = wanted.strip()
     if "*" in wanted:
         return any(fnmatchcase(name.casefold(), start + wanted.casefold()) for start in ("", "*[.:]"))
     parts = iter(re.split(r"[.:/]", name.casefold()))
@@ -91,9 +138,18 @@ def matches(wanted: str, name: str) -> bool:
 
 def flatten(name: str, value: Any, fields: Labels) -> Labels:
     """Add a JSON value's leaves under dotted names. Options that are true or false give the true ones."""
-    if isinstance(value, list):
+    if isinstance(value, str) and ("{" in value or value.startswith("[[")):
+        value = parsed(value)
+    if (shape := shape_of(value)) and (isinstance(value, dict) or _PLACES.search(name)):
+        fields.setdefault(name, []).append(drawn(shape))
+    elif isinstance(value, list):
         for item in value:
-            flatten(name, item, fields)
+            if isinstance(item, list) and (shape := shape_of(item)):
+                fields.setdefault(name, []).append(drawn(shape))
+            else:
+                flatten(name, item, fields)
+    elif isinstance(value, Unusable):
+        fields.setdefault(name, []).append(value)
     elif not isinstance(value, dict):
         text = scalar_text(value)
         fields.setdefault(name, []).extend([text] if text else [])
@@ -103,6 +159,44 @@ def flatten(name: str, value: Any, fields: Labels) -> Labels:
         for key, item in value.items():
             flatten(f"{name}.{scalar_text(key)}".removeprefix("."), item, fields)
     return fields
+
+
+def shape_in(value: Any) -> str | None:
+    return next(filter(None, map(shape_of, value)), None) if isinstance(value, list) else None
+
+
+def picked(paths: Sequence[str], *records: Any) -> str | None:
+    """An id from these keys or dotted paths, each looked for in one record after another."""
+
+    def one(path: str) -> str | None:
+        keys = path.split(".")
+        for record in records:
+            if isinstance(record, dict) and (path in record or keys[0] in record):
+                return scalar_text(record[path] if path in record else under(record, keys))
+        raise KeyError(path)
+
+    parts = list(map(one, paths))
+    return JOINT.join(part or "" for part in parts) if any(parts) else None
+
+
+def each_record(
+    cells: Cells, table: Table, platform: str, read: Callable[[int, dict[str, Any]], Iterable[Answer]]
+) -> Iterator[Answer | Rejected]:
+    """The answers of each JSON object, or of each row where the objects were saved as a table."""
+    rows = cells.objects
+    if rows is None:
+        texts = records(filled(cells, table.layout.names))
+        rows = ((line, {key: parsed(cell) for key, cell in row.items()}) for line, row in texts)
+    for line, record in rows:
+        try:
+            yield from list(read(line, record))
+        except InputError:
+            raise
+        except ValueError as error:
+            yield Rejected(line, str(error))
+        except (AttributeError, KeyError, TypeError) as error:
+            lacks = f": it lacks {error}" if isinstance(error, KeyError) else ""
+            yield Rejected(line, f"this is not a record as {platform} exports it{lacks}")
 
 
 def column(wanted: str, table: Table) -> str:
@@ -137,7 +231,3 @@ def records(frame: pl.DataFrame) -> Iterator[tuple[int, dict[Any, Any]]]:
 
 def is_true(value: Any) -> bool:
     return str(value).lower() in ("true", "1")
-
-
-def pseudonym(prefix: str, private: str) -> str:
-    return f"{prefix}-{hashlib.sha256(private.encode()).hexdigest()[:12]}"

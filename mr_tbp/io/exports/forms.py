@@ -37,10 +37,6 @@ class Sheet:
     worker: pl.Series
     tasks: dict[str, pl.Series]  # Complete once the answers are spent.
 
-    def counts(self) -> dict[int, int]:
-        """The rows of each form."""
-        return dict(self.forms.lines[_FORM].value_counts().iter_rows())
-
     def rejected(self, forms: list[Rejected]) -> list[Rejected]:
         why = {form.line: form for form in forms}
         rows = self.forms.lines.filter(pl.col(_FORM).is_in(list(why)))
