@@ -254,3 +254,35 @@ def test_a_bad_first_line_on_a_pipe_does_not_make_numbers_into_classes(tmp_path)
         printed = child.communicate(b"a,u,10.5\na,v,11.5\n")[0]
     assert json.loads(printed)["truth"] == pytest.approx(11)
     assert run_record(tmp_path / "state")["rows_left_out"] == {"bad row": 1}
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n", "\r\r\n"])
+def test_any_line_ends_give_the_same_truths_from_a_file_or_a_pipe(end, tmp_path):
+    text = end.join(["task,worker,label", "t,a,15", "t,b,17", "u,a,30"])
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    for source in tmp_path / "a.csv", "-":
+        done = mr_tbp_command(
+            "stream", source, "-o", tmp_path / str(source == "-"), "--model", "mean", input=text
+        )
+        assert {task: line["truth"] for task, line in last_lines(done.stdout).items()} == {"t": 16, "u": 30}
+    with (tmp_path / "a.csv").open("ab") as file:
+        file.write(f"{end}u,b,32{end}".encode())
+    done = mr_tbp_command("stream", tmp_path / "a.csv", "-o", tmp_path / "False")
+    assert last_lines(done.stdout)["u"]["truth"] == 31
+
+
+@pytest.mark.parametrize(("half", "rows"), [("u,b,1", 0), ("u", 0), ("u,b,1", 50)])
+def test_a_half_written_last_line_is_never_kept_as_a_claim(half, rows, tmp_path):
+    def run(more):
+        with (tmp_path / "a.csv").open("a") as file:
+            file.write(more)
+        done = mr_tbp_command("stream", tmp_path / "a.csv", "-o", tmp_path / "state", "--model", "mean")
+        return {task: line["truth"] for task, line in last_lines(done.stdout).items() if task in "uv"}
+
+    run("task,worker,label\n" + "".join(f"t{n},a,20\n" for n in range(rows)) + "u,a,130\n" + half)
+    assert run("u,b,150\n".removeprefix(half) + "v,a,2") == {"u": 140}
+    assert run("5") == {}
+    assert run("0\n") == {"v": 250}
+    record = json.loads((tmp_path / "state" / "run.json").read_text())
+    assert (record["claims"], record["rows_left_out"]) == (rows + 3, {})
+    assert not (tmp_path / "state" / "rejected.csv").exists()

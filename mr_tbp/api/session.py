@@ -79,6 +79,8 @@ class Session:
             stop = self._stopping() or self._printer.closed
             if not arrival.caught_up and not stop:
                 coming = threads.submit(self._read)
+            if arrival.unfinished:
+                self._folder.save_fallback(self._snapshot()[0], arrival.offset, arrival.digest)
             now = time.monotonic()
             self._take(arrival, batch, now, live and arrival.caught_up)
             if arrival.ended:

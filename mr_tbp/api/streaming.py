@@ -52,6 +52,7 @@ def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -
     if order.plan.model:
         _new_learner(order.plan, order.plan.model, "", None)
     with closing(Feed(order.claims, order.follow)) as feed, StreamFolder(order.output) as folder:
+        folder.undo_half_line(feed)
         saved, arrivals = folder.saved, Arrivals(feed, order.reading, stopping)
         tuning = (saved.notes["stream"]["tuning"] if saved else {}) | order.tuning
         half_life, learner = tuning.get("half_life"), None

@@ -37,6 +37,7 @@ class Arrival:
     lines: int  # In the input so far.
     caught_up: bool
     ended: bool
+    unfinished: bool = False  # A file's last line has no end, and so may yet go on.
 
 
 class Arrivals:
@@ -71,6 +72,7 @@ class Arrivals:
                 raise InputError(f"the stream began {feed.name} with other columns or reading options")
             self._options = options
             feed.seek(old["offset"])
+            feed.growing |= old["caught_up"] and size > old["offset"]
             self._layout = Layout.from_json(old["layout"])
             self._lines, self._digest = old["lines"], old["digest"]
             self._others = [other for other in positions if other is not old]
@@ -183,6 +185,10 @@ class Arrivals:
     def read(self, kind: str, timeout: float) -> Arrival:
         assert self._layout
         lines, self._ahead = self._ahead or self.feed.read(timeout), None
+        if lines.ended and self.feed.partial.strip():
+            _log.warning(
+                f"{self.feed.name} is growing, so its last line counts only once it has its line end"
+            )
         if not lines.data and not lines.overlong:
             return Arrival(None, self.feed.offset, self._digest, self._lines, lines.caught_up, lines.ended)
         # An open quote waits for its end only while more is at hand, or a stray one would stall the stream.
@@ -197,7 +203,10 @@ class Arrivals:
         if self.feed.replayable:
             self._digest = self.feed.digest(self.feed.offset)
         parsed = replace(parsed, rejected=rejected, rows=parsed.rows + lines.overlong)
-        return Arrival(parsed, self.feed.offset, self._digest, self._lines, lines.caught_up, lines.ended)
+        unfinished = self.feed.replayable and lines.data[-1:] not in b"\r\n"
+        return Arrival(
+            parsed, self.feed.offset, self._digest, self._lines, lines.caught_up, lines.ended, unfinished
+        )
 
     def abandon(self) -> list[Rejected]:
         """What was taken from a pipe, and cannot be read without the rest of its row."""

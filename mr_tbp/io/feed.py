@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import select
 import stat
 import sys
@@ -42,6 +43,9 @@ class Feed:
         self.partial = b""  # Read, but without its line's end so far.
         self._seen = b""  # The last bytes read, to notice a file that was rewritten.
         self._skipped = 0  # Bytes of an overlong line.
+        self._first_size = self.size()
+        self.growing = False  # Then a last line counts only once it has its end.
+        self._returns: bool | None = None  # Whether lines end with a carriage return alone.
 
     def close(self) -> None:
         os.close(self._file)
@@ -55,7 +59,12 @@ class Feed:
         ends = os.pread(self._file, size, 0) + os.pread(self._file, size, offset - size)
         return hashlib.sha256(ends).hexdigest()
 
+    def continues(self, offset: int) -> bool:
+        """Whether a file's line goes on at this offset."""
+        return os.pread(self._file, 1, offset) not in b"\r\n"
+
     def seek(self, offset: int) -> None:
+        self._with_line_feeds(os.pread(self._file, CHUNK_BYTES, 0))
         self.offset = os.lseek(self._file, offset, os.SEEK_SET)
         self._seen = os.pread(self._file, min(offset, 256), max(offset - 256, 0))
 
@@ -66,6 +75,7 @@ class Feed:
         # So a file's chunks depend on the offset alone, and are the same after a restart.
         size = CHUNK_BYTES - len(self.partial) % CHUNK_BYTES
         data, ended = (self._from_file if self.replayable else self._from_pipe)(size, timeout)
+        data = self._with_line_feeds(data)
         caught_up, overlong, start = len(data) < size, bool(self._skipped), 0
         if overlong:
             if not (start := data.find(b"\n") + 1) and not ended:
@@ -73,11 +83,18 @@ class Feed:
                 return Lines(b"", caught_up, False)
             self.offset, self._skipped = self.offset + self._skipped + start, 0
         data = self.partial + data[start:]
-        cut = len(data) if ended else data.rfind(b"\n") + 1
+        self.growing |= ended and self.replayable and self.size() > self._first_size
+        cut = len(data) if ended and not self.growing else data.rfind(b"\n") + 1
         data, self.partial, self.offset = data[:cut], data[cut:], self.offset + cut
         if len(self.partial) > MAX_LINE_BYTES:
             self._skipped, self.partial = len(self.partial), b""
         return Lines(data, caught_up, ended, overlong)
+
+    def _with_line_feeds(self, data: bytes) -> bytes:
+        """Of the same length, so that offsets hold. The first line's end tells the kind."""
+        if self._returns is None and (b"\n" in data or b"\r" in data):
+            self._returns = b"\n" not in data
+        return re.sub(rb"\r(?!\n)", b"\n", data) if self._returns else data
 
     def _from_file(self, size: int, timeout: float) -> tuple[bytes, bool]:
         deadline = time.monotonic() + timeout

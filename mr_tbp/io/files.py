@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import TOO_LONG, Cells, Table
+from mr_tbp.io.columns import CLAIMS
 from mr_tbp.io.detect import detect_layout
 from mr_tbp.io.layout import BOM, Layout
 from mr_tbp.io.options import MAX_LINE_BYTES, ReadOptions
@@ -76,7 +77,7 @@ def _table(stream: Any, stack: ExitStack, path: Path, options: ReadOptions, role
     if recoded:
         stream = _Recoded(io.TextIOWrapper(stream, encoding))
     head = stream.read(HEAD_BYTES)
-    if not _is_whole_json(head.removeprefix(BOM)):
+    if not _is_whole_json(head.removeprefix(BOM), roles == CLAIMS and not options.worker_per):
         head = _whole_lines(head, stream, str(path), 0)
         layout = detect_layout(head, options, str(path), roles, partition_columns(path))
         if layout.separator or layout.shape == "rows":
@@ -87,10 +88,11 @@ def _table(stream: Any, stack: ExitStack, path: Path, options: ReadOptions, role
     return json_table(chain([head], iter(lambda: stream.read(CHUNK_BYTES), b"")), str(path), options, roles)
 
 
-def _is_whole_json(head: bytes) -> bool:
+def _is_whole_json(head: bytes, names_workers: bool) -> bool:
     """As against CSV or JSON Lines. One line alone may be an object that holds the whole table."""
-    lone = head.lstrip().startswith(b"{") and b"\n" not in head.strip()
-    return lone or bool(_WHOLE_JSON.match(head))
+    line = head.strip()
+    one_claim = names_workers and line.endswith(b"}") and line.count(b"{") + line.count(b"[") == 1
+    return (line.startswith(b"{") and b"\n" not in line and not one_claim) or bool(_WHOLE_JSON.match(head))
 
 
 class _Recoded:

@@ -2,8 +2,10 @@
 
 import fcntl
 import json
+import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -15,11 +17,15 @@ from mr_tbp.core.results import worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.chunks import Rejected
 from mr_tbp.io.encode import encode, write_table
+from mr_tbp.io.feed import Feed
 
 LOCK, REJECTED, LEDGER = "stream.lock", "rejected.csv", "closed-tasks"
 # The checkpoint until a task has closed: there are no parameters yet, so `predict` must not find any.
 UNFITTED = "unfitted.npz"
-_WRITTEN = FILE_NAME, UNFITTED, REJECTED, "workers.csv", "run.json", LEDGER
+# The state before a last line that had no end, in case that turns out to have been half written.
+FALLBACK = "before-last-line.npz"
+_WRITTEN = FILE_NAME, UNFITTED, FALLBACK, REJECTED, "workers.csv", "run.json", LEDGER
+_log = logging.getLogger("mr_tbp")
 
 
 class StreamFolder:
@@ -66,6 +72,35 @@ class StreamFolder:
                     )
                 return fit
         return None
+
+    def save_fallback(self, fit: Fit, offset: int, digest: str) -> None:
+        """`offset` and `digest` are of the file with its last line."""
+        with replacing(self.path / FALLBACK) as draft:
+            replace(fit, notes=fit.notes | {"last_line": [offset, digest]}).write(draft)
+
+    def undo_half_line(self, feed: Feed) -> None:
+        """Go back to the fallback if its line has gone on. It is dropped once anything else is read."""
+        fallback = self.path / FALLBACK
+        if not fallback.exists():
+            return
+        fit = Fit.read(fallback)
+        offset, digest = fit.notes["last_line"]
+        same = feed.replayable and feed.size() >= offset and feed.digest(offset) == digest
+        if same and feed.size() == offset:
+            return
+        if same and feed.continues(offset):
+            _log.info("The last line of the last run was only half written, so it is taken back")
+            self.saved, feed.growing = fit, True
+            self.rejected_bytes = fit.notes["stream"]["rejected_bytes"]
+            with replacing(self.path / (FILE_NAME if "knowledge" in fit.notes else UNFITTED)) as draft:
+                fit.write(draft)
+            if "knowledge" not in fit.notes:
+                (self.path / FILE_NAME).unlink(missing_ok=True)
+            if not self.rejected_bytes:
+                (self.path / REJECTED).unlink(missing_ok=True)
+            elif (self.path / REJECTED).exists():
+                self.reject(feed.name, [])
+        fallback.unlink()
 
     def reject(self, source: str, rows: Sequence[Rejected]) -> None:
         if not self._rejects:
