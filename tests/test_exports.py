@@ -1,20 +1,13 @@
 """Platforms' exports. The fixtures are invented, in the shapes that the vendors document."""
 
 import csv
-import io
 import json
 
 import pandas as pd
 import pytest
 
-from tests.reading import claims_of, refusal, saved, source_of
+from tests.reading import claims_of, refusal, saved, source_of, table
 from tests.support import mr_tbp_command
-
-
-def table(path, *rows, **options):
-    buffer = io.StringIO()
-    csv.writer(buffer, **options).writerows(rows)
-    return saved(path, buffer.getvalue())
 
 
 def mturk(path, columns, *rows):

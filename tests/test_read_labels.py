@@ -131,3 +131,27 @@ def test_gold_follows_the_claims_columns_and_spelling(tmp_path):
 def test_task_text_stays_as_written(tmp_path):
     path = saved(tmp_path / "t.csv", "task,text,A,B\n1,NA,x,y\n2,1.0,x,y\n")
     assert read_task_text(path).rows() == [("1", "NA"), ("2", "1.0")]
+
+
+def test_marks_out_of_a_total_are_numbers_and_dates_are_not():
+    assert [label for _, _, label in claims_of(labelled(["15/20", "9.5 / 20", "17"]))] == [15, 9.5, 17]
+    assert kind_of(labelled(["12/01", "12/02"])) == kind_of(labelled(["1/2", "1/3"])) == "categorical"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("45%", "0.45", "stands among percentages"),
+        ("0.45", "45%", "others may be shares"),
+        ("$12", "12 €", "is in €, and others are in $"),
+        ("15/20", "8/10", "is out of 10, and others are out of 20"),
+    ],
+)
+def test_other_units_are_questioned_across_files_but_not_across_properties(first, second, message, tmp_path):
+    assert message in refusal(labelled([first, second]), "numeric")
+    paths = [
+        saved(tmp_path / name, f"task,worker,label\nt,{name},{label}\n")
+        for name, label in (("a", first), ("b", second))
+    ]
+    assert message in refusal(paths, "numeric")
+    assert len(claims_of(labelled([first, second], ["x", "y"]), "numeric")) == 2

@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from mr_tbp.io import claims, files, json_file, workbook
-from tests.reading import claims_of, refusal, saved, source_of
+from tests.reading import book, claims_of, refusal, saved, source_of
 
 HEADER = "task,worker,label\n"
 COLUMNS = {"task": [7, 7, 8], "worker": ["a", " b", "a"], "label": [12.5, None, 1e25]}
@@ -90,15 +90,6 @@ def test_parquet_keeps_lists_as_several_claims_and_shows_damage(tmp_path):
     pl.DataFrame({"item": [1, 2], "source": "s", "value": [["x", "y"], []]}).write_parquet(path)
     assert claims_of(path) == [("1", "s", "x"), ("1", "s", "y"), ("2", "s", None)]
     assert "damaged or cut off" in refusal(saved(path, path.read_bytes()[:-20]))
-
-
-def book(path, **sheets):
-    with xlsxwriter.Workbook(path) as written:
-        for name, rows in sheets.items():
-            sheet = written.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 1, row)
-    return path
 
 
 def test_a_workbook_keeps_ids_digits_and_row_numbers(tmp_path):

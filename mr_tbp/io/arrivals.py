@@ -14,6 +14,7 @@ from mr_tbp.io.feed import Feed, Lines
 from mr_tbp.io.layout import Layout, NoHeader
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.remarks import roles_line
+from mr_tbp.io.units import Units
 
 Answer = TypeVar("Answer")
 
@@ -52,7 +53,7 @@ class Arrivals:
             )
         self.feed, self._options, self._stopping = feed, options, stopping
         self._layout: Layout | None = None
-        self._lines, self._digest = 0, ""
+        self._lines, self._digest, self._units = 0, "", Units()
         self._ahead: Lines | None = None  # Read to tell the layout or the kind, and not yet given out.
         self._others: list[dict[str, Any]] = []
 
@@ -193,7 +194,7 @@ class Arrivals:
             return Arrival(None, self.feed.offset, self._digest, self._lines, lines.caught_up, lines.ended)
         # An open quote waits for its end only while more is at hand, or a stray one would stall the stream.
         final = lines.caught_up and (self.feed.live or lines.ended)
-        parsed = parse_chunk(self._in_utf8(lines.data), self._layout, kind, final)
+        parsed = parse_chunk(self._in_utf8(lines.data), self._layout, kind, final, self._units)
         if parsed.tail:
             self.feed.unread(lines.data.split(b"\n", parsed.lines)[-1])
         rejected = [Rejected(self._lines + 1, TOO_LONG)] if lines.overlong else []

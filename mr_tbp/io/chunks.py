@@ -8,14 +8,17 @@ from mr_tbp.io.kinds import choose_kind
 from mr_tbp.io.layout import BOM, Layout
 from mr_tbp.io.rows import Parsed, convert, plain_rows
 from mr_tbp.io.splitting import split_cells
+from mr_tbp.io.units import Units
 
 __all__ = ["Parsed", "Rejected", "chunk_kind", "parse_chunk"]
 
 
-def parse_chunk(data: bytes, layout: Layout, kind: str, final: bool = True) -> Parsed:
+def parse_chunk(
+    data: bytes, layout: Layout, kind: str, final: bool = True, units: Units | None = None
+) -> Parsed:
     """Bad rows are reported, never raised. Unless `final`, an open quote's record is left in `tail`."""
     cells = _cells(data, layout, final)
-    return replace(convert(plain_rows(cells, layout), kind), lines=cells.lines, tail=cells.tail)
+    return replace(convert(plain_rows(cells, layout), kind, units=units), lines=cells.lines, tail=cells.tail)
 
 
 def chunk_kind(data: bytes, layout: Layout, allowed: tuple[str, ...], model: str | None = None) -> str:

@@ -64,7 +64,7 @@ class ClaimSource:
         self._ahead: Iterator[Rows] | None = None
         self._held: deque[Rows] = deque()
         self._said: set[str] = set()
-        self.pseudonyms = Pseudonyms()
+        self.pseudonyms, self.units = Pseudonyms(), Units()
 
     @cached_property
     def anonymous(self) -> bool:
@@ -78,9 +78,9 @@ class ClaimSource:
     def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
         """The tally is complete once these are spent."""
         self.tally, heavy, some = Tally(self.options.skip_bad_rows), Counter[str](), False
-        ahead, self._ahead, units = self._ahead or self._pieces(), None, Units()
+        ahead, self._ahead, self.units = self._ahead or self._pieces(), None, Units()
         while rows := self._held.popleft() if self._held else next(ahead, None):
-            parsed = convert(rows, kind, whole=whole, units=units)
+            parsed = convert(rows, kind, whole=whole, units=self.units)
             self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
             if len(parsed.batch):
                 if not some and parsed.batch["label"].dtype == pl.String:

@@ -11,7 +11,7 @@ from mr_tbp.io.options import MAX_NESTING
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-KEY = "key"  # The column that the keys become, where a whole file is one object.
+KEY = "_key"  # The column that the keys become, where a whole file is one object.
 TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep, which is the limit"
 
 

@@ -66,7 +66,7 @@ def _by_both(document: dict[str, Any], options: ReadOptions, name: str) -> tuple
         options = replace(options, worker=KEY, worker_per=None)
     elif options.wide:
         options = replace(options, task=KEY, wide=False)
-    elif KEY not in (options.task, options.worker):
+    elif not any(named(given, [KEY]) for given in (*options.given("task"), *options.given("worker"))):
         outer = _outer_role(document, name)
         options = replace(options, **{outer: KEY})  # type: ignore[arg-type]
     return [{KEY: key, "label": value} for key, value in document.items()], options
@@ -100,5 +100,5 @@ def _outer_role(document: dict[str, Any], name: str) -> str:
     raise InputError(
         f"{name} is keyed twice, and its outer keys, such as {next(iter(document))!r}, may be "
         f"tasks or workers; "
-        f"say which with --task {KEY} or --worker {KEY}"
+        f"say which with --task key or --worker key"
     )

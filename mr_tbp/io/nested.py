@@ -11,9 +11,8 @@ from mr_tbp.io.json_text import loads, scalar_text
 OPENINGS = "[", "{", "("
 NOT_MERGED = "boxes, points and spans are not merged"
 
-_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[-+0-9.][-+0-9.e]*+|True|False|None|nan"""
-_SPACED_LIST = re.compile(rf"\[\s*+(?:{_ITEM})(?:\s++(?:{_ITEM}))*+\s*+\]")  # As NumPy prints an array.
-_NUMPY_SCALAR = re.compile(rf"\bnp\.\w+\(({_ITEM})\)")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_TOKEN = re.compile(rf"{_QUOTED}|,\s*dtype=[^)]*|[\w.+\-]+\(?|\S")
 _DEEPEST_PATH = 6
 _LATEST_OFFSET = 1e8  # A start beyond this is a time stamp.
 
@@ -33,16 +32,27 @@ def parsed(cell: Any) -> Any:
     try:
         return loads(cell)
     except ValueError:
-        text = _NUMPY_SCALAR.sub(r"\1", cell.strip())
-    if _SPACED_LIST.fullmatch(text):
-        text = "[" + ",".join(re.findall(_ITEM, text)) + "]"
-    text = re.sub(_ITEM, lambda item: "None" if item[0] == "nan" else item[0], text)
+        text = _without_numpy(cell)
     try:
         with warnings.catch_warnings(action="ignore"):
             value = ast.literal_eval(text)
         return _as_json(value) if isinstance(value, list | tuple | set | dict) else cell
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return cell
+
+
+def _without_numpy(text: str) -> str:
+    """NumPy prints `['a' 'b']` with no commas, `array([1], dtype=object)`, `np.str_('a')` and `nan`."""
+    tokens: list[str] = []
+    for token in _TOKEN.findall(text):
+        if token.startswith(",") and token != ",":
+            continue
+        if token == "array(" or (token.startswith("np.") and token.endswith("(")):
+            token = "("
+        if tokens and tokens[-1] not in "[({,:" and token not in "])},:":
+            tokens.append(",")
+        tokens.append("None" if token == "nan" else token)
+    return "".join(tokens)
 
 
 def _as_json(value: Any) -> Any:

@@ -15,7 +15,9 @@ _ABOUT = re.compile(
     r"|distributionchannel|userlanguage|prolificpid|sc[0-9]+|q(recaptcha|relevantid|ballotbox).*"
     r"|.*(firstclick|lastclick|pagesubmit|clickcount|\[score\]|\[feedback\])"
 )
-_QUALTRICS_EXTRAS = re.compile(r"(Points|Feedback) - .*|.*_DO(_.*)?|.*_[0-9]+_TEXT")
+# Qualtrics puts the questions' wording, and then their import ids, under the header.
+HEADING = r"^Response ?I[Dd]$|ImportId"
+_BESIDE_A_QUESTION = re.compile(r"(Points|Feedback) - .*|.*_DO(_.*)?|.*_[0-9]+_TEXT")
 # Qualtrics' response types, as words and as codes, that no respondent made.
 _NOT_RESPONSES = (
     "Survey Preview",
@@ -49,12 +51,7 @@ def is_form(names: Sequence[str]) -> bool:
 
 
 def is_about_the_response(name: str) -> bool:
-    return bool(_ABOUT.fullmatch(plain(name)) or _QUALTRICS_EXTRAS.fullmatch(name))
-
-
-def is_heading(response_id: pl.Series) -> pl.Series:
-    """Qualtrics puts the questions' wording, and then their import ids, under the header."""
-    return response_id.str.contains(r"^Response ?I[Dd]$|ImportId").fill_null(False)
+    return bool(_ABOUT.fullmatch(plain(name)) or _BESIDE_A_QUESTION.fullmatch(name))
 
 
 def is_trial(status: pl.Series) -> pl.Series:

@@ -12,7 +12,7 @@ class Units:
     """Remembers each property's first currency, total of marks, and way of writing a part of a whole."""
 
     def __init__(self) -> None:
-        self._first: dict[tuple[str | None, str], str] = {}
+        self.first: dict[tuple[str | None, str], str] = {}
 
     def numbers(self, frame: pl.DataFrame, spelling: Spelling) -> tuple[pl.Series, pl.Series | None]:
         """As `values.numbers`, where a label in another unit than the first is a problem too."""
@@ -49,7 +49,7 @@ class Units:
             for name, unit in (
                 units.select("property", family).drop_nulls(family).unique(maintain_order=True).rows()
             ):
-                if unit != (first := self._first.setdefault((name, family), unit)):
+                if unit != (first := self.first.setdefault((name, family), unit)):
                     clash = pl.col("property").eq_missing(name) & (pl.col(family) == unit)
                     reasons.append(pl.when(clash).then(pl.lit(_reason(family, unit, first))))
         return units.select(pl.coalesce(reasons)).to_series() if reasons else None

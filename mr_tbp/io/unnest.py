@@ -14,6 +14,7 @@ from mr_tbp.io.values import as_text, trimmed, uniques
 
 KEYS = "\0keys"  # The column that an object's keys become.
 JOINT = " | "
+_HALF_OPEN = r"^(\([-0-9.e+]+, ?[-0-9.e+]+\]|\[[-0-9.e+]+, ?[-0-9.e+]+\))$"
 
 
 def joined(parts: Sequence[pl.Series]) -> pl.Series:
@@ -87,9 +88,10 @@ def one_label_a_row(
     label = as_text(label)
     if not split and (tidy or not any(label.str.starts_with(mark).any() for mark in OPENINGS)):
         return frame
-    answers, faults = {}, {}
-    for cell in uniques(label):
-        value = parsed(cell.strip())
+    answers, faults, cells = {}, {}, uniques(label)
+    intervals = cells.str.contains(_HALF_OPEN).any()  # Then [0,10] is a class too.
+    for cell in cells:
+        value = cell if intervals else parsed(cell.strip())
         if isinstance(value, str):
             value = [part for part in value.split(split) if part.strip()] if split else [cell]
         try:

@@ -32,7 +32,7 @@ def wide_rows(table: Table, options: ReadOptions, prefix: str = "") -> Iterator[
         )
         dropped = Counter[str]()
         if "response" in columns:
-            frame = frame.filter(~surveys.is_heading(frame[columns["response"]]))
+            frame = frame.filter(~frame[columns["response"]].str.contains(surveys.HEADING).fill_null(False))
         if "status" in columns:
             trial = surveys.is_trial(frame[columns["status"]])
             frame, dropped["preview, test or spam response"] = frame.filter(~trial), int(trial.sum())

@@ -9,6 +9,7 @@ import polars as pl
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import LINE, Rejected, Table
+from mr_tbp.io.columns import listed
 from mr_tbp.io.exports import appen, argilla, label_studio, mturk, prodigy, sagemaker, toloka, zooniverse
 from mr_tbp.io.exports.answers import SHAPE, Answer, Fields, Reading, Unusable
 from mr_tbp.io.exports.counts import with_counts
@@ -57,7 +58,8 @@ class Exports:
         reading = self._reading
         for table, answers in reconciled(self._held, reading):
             self._keep(self._frame(answers), table, [])
-        label = reading.fields.check(complete=True)
+        fields = reading.fields.check(complete=True)
+        label = listed(fields) + " (each a property)" * (len(fields) > 1)
         reading.pseudonyms.check_recognised()
         _check_usable(pl.concat(piece.frame.select("field", "label", "why") for piece in self._pieces))
         pieces = with_counts(self._pieces) if "zooniverse" in self._shapes else self._pieces
@@ -65,7 +67,7 @@ class Exports:
 
         unnamed = not any(piece.frame["worker"].count() for piece in pieces)
         anonymous = unnamed and self._shapes <= {"toloka", "prodigy"} and not reading.options.worker
-        if reading.fields.several:
+        if len(fields) > 1:
             part = pl.when(pl.col("field").is_not_null()).then(
                 pl.concat_str("property", "field", separator=JOINT, ignore_nulls=True)
             )

@@ -62,7 +62,7 @@ class Fields:
 
     def __init__(self, wanted: str | None) -> None:
         self._wanted = wanted
-        self.several = bool(wanted and ("*" in wanted or "," in wanted))
+        self._several = bool(wanted and ("*" in wanted or "," in wanted))
         self._matches: dict[str, bool] = {}
         self._answered: dict[str, None] = {}
         self._drawn: dict[str, None] = {}
@@ -92,11 +92,11 @@ class Fields:
             varying.update(name for name in names if row.get(name) != other.get(name))
         return [name for name in names if name in varying] or names
 
-    def check(self, complete: bool = False) -> str:
+    def check(self, complete: bool = False) -> list[str]:
         """Gives the fields that are read."""
         found = [name for name in self._answered if self._matches[name]]
         shapes = f". Of those, {listed(self._drawn)} cannot be read: {NOT_MERGED}" * bool(self._drawn)
-        if len(found) > 1 and not self.several and self._wanted not in found:
+        if len(found) > 1 and not self._several and self._wanted not in found:
             raise InputError(
                 f"several fields could be the answer: {listed(found, 60)}. Choose one with --label{shapes}"
             )
@@ -106,7 +106,7 @@ class Fields:
                     f"the export has no answers in {wanted!r}; "
                     f"its fields are {listed(self._answered)}{shapes}"
                 )
-        return self._wanted if self._wanted in found else listed(found) + " (each a property)" * self.several
+        return [name for name in found if name == self._wanted] or found
 
 
 @dataclass

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Cells, Rejected, Table
+from mr_tbp.io.columns import listed
 from mr_tbp.io.exports.answers import Answer, Labels, Reading, drawn, each_record, flatten, picked, shape_in
 from mr_tbp.io.json_text import scalar_text
 from mr_tbp.io.unnest import JOINT
@@ -52,6 +54,11 @@ def _fields(record: dict[str, Any], wanted: str | None) -> Labels:
         return flatten(typed, record[typed], {})
     if record.get("_view_id") in _DRAWN or (record.get("_view_id") == "blocks" and "spans" in record):
         return {"spans": [drawn(shape_in(record.get("spans")) or "a span")]}
+    if record.get("_view_id") in ("blocks", "text_input") and "label" not in record:
+        raise InputError(
+            f"Prodigy's {record['_view_id']} interface may put the answer under any key; choose one of "
+            f"{listed(key for key in record if not key.startswith('_'))} with --label"
+        )
     return {"answer": [scalar_text(record["answer"])]}
 
 

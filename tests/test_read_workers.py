@@ -1,0 +1,187 @@
+"""Workers that no column names: a file, a sheet or a row each, forms, and claims with no worker at all."""
+
+import json
+
+import pytest
+
+from mr_tbp.io import files
+from tests.reading import (
+    BY_WORKER,
+    TREES,
+    VOTES,
+    book,
+    claims_of,
+    json_lines,
+    refusal,
+    saved,
+    source_of,
+    table,
+)
+
+OWN_FILES = {
+    "doccano": lambda path, own: json_lines(
+        path / "a.jsonl", [{"id": t, "text": "x", "label": [x], "Comments": []} for t, x in own.items()]
+    ),
+    "long": lambda path, own: table(
+        path / "a.csv", ["item", "label", "user"], *([t, x, 1] for t, x in own.items())
+    ),
+    "odd names": lambda path, own: table(path / "a.csv", ["leaf", "tree"], *own.items()),
+    "by text": lambda path, own: table(path / "a.csv", ["text", "label"], *own.items()),
+    "keyed": lambda path, own: saved(path / "a.json", json.dumps(own)),
+}
+
+
+@pytest.mark.parametrize("layout", OWN_FILES)
+def test_a_file_per_worker_is_named_by_its_folder_or_itself(layout, tmp_path):
+    paths = {worker: OWN_FILES[layout](tmp_path / worker, own) for worker, own in BY_WORKER.items()}
+    assert sorted(claims_of(tmp_path, worker_per="file")) == TREES
+    for worker, path in paths.items():
+        path.rename(tmp_path / f"{worker}{path.suffix}")
+    saved(tmp_path / "gold.csv", "item,label\nt1,oak\n")
+    assert sorted(claims_of(tmp_path, worker_per="file")) == TREES
+
+
+def test_criteria_in_each_workers_file_are_properties_and_never_workers(tmp_path):
+    for worker in "ab":
+        saved(tmp_path / f"{worker}.csv", "item,style,sense,notes\nt,30,31,ok\nu,32,30,\nMean,31,30.5,\n")
+    assert "--worker-per file" in refusal(tmp_path)
+    own = [("t\x1fstyle", 30), ("t\x1fsense", 31), ("u\x1fstyle", 32), ("u\x1fsense", 30)]
+    assert claims_of(tmp_path, worker_per="file") == [(t, w, x) for w in "ab" for t, x in own]
+
+
+def test_a_sheet_per_worker(tmp_path):
+    sheets = {worker: [["item", "label"], *own.items()] for worker, own in BY_WORKER.items()}
+    path = book(tmp_path / "a.xlsx", About=[["Name each tree"]], **sheets, Gold=sheets["wa"])
+    assert "--worker-per" in refusal(path)
+    assert sorted(claims_of(path, worker_per="sheet")) == TREES
+
+
+@pytest.mark.parametrize(
+    ("header", "ids", "tasks", "workers"),
+    [
+        (["jar A", "jar B"], [[], []], ["jar A", "jar B"], ["row 1", "row 2"]),
+        ([], [[], []], ["column 1", "column 2"], ["row 1", "row 2"]),
+        (["who", "A", "B"], [["ann"], ["bo"]], ["A", "B"], ["ann", "bo"]),
+    ],
+)
+def test_a_row_per_worker(header, ids, tasks, workers, tmp_path):
+    rows = [[95, 495], [105, 505]]
+    path = table(tmp_path / "a.csv", header, *(who + row for who, row in zip(ids, rows, strict=True)))
+    expected = [
+        (t, w, x) for w, row in zip(workers, rows, strict=True) for t, x in zip(tasks, row, strict=True)
+    ]
+    assert claims_of(path, worker_per="row") == expected
+
+
+@pytest.mark.parametrize("header", ["item,score,score", "item,rater,rater", "item,x,x"])
+def test_columns_with_one_heading_are_workers_by_place(header, tmp_path):
+    path = saved(tmp_path / "a.csv", f"{header}\nt,99,101\nu,199,201\n")
+    assert claims_of(path)[:3] == [("t", "column 2", 99), ("t", "column 3", 101), ("u", "column 2", 199)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "photo,person_name,guess\np1,101,15.5\np2,102,30\np3,103,50\n",
+        "photo,pid,kg\np1,101,15.5\np2,102,30\np3,103,50\n",
+        "name,jar A,jar B\nann,95,495\nbo,100,500\ncy,105,505\n",
+    ],
+)
+def test_columns_that_are_not_alike_do_not_pass_for_workers(text, tmp_path):
+    assert "which column is the worker?" in refusal(saved(tmp_path / "a.csv", text))
+
+
+@pytest.mark.parametrize("import_ids", [True, False])
+def test_qualtrics_gives_a_worker_per_response(import_ids, tmp_path):
+    about = ["StartDate", "Status", "IPAddress", "Duration (in seconds)", "ResponseId", "LocationLatitude"]
+    names = [*about, *VOTES, "Q9_First Click", "Why"]
+    headings = [
+        ["Start Date", "Response Type", "IP", "Duration", "Response ID", "Latitude", *["Which\ntree?"] * 6]
+    ]
+    headings += [[json.dumps({"ImportId": name}) for name in names]] * import_ids
+    rows = [
+        ["2030", 0, "192.0.2.1", 60, w, 1.5, *own.values(), 2.5, f"{w} knows"] for w, own in BY_WORKER.items()
+    ]
+    preview = ["2030", "Survey Preview", "", 5, "R_x", 1.5, *["yew"] * 4, 1, ""]
+    for path in (
+        table(tmp_path / "a.csv", names, *headings, preview, *rows),
+        book(tmp_path / "a.xlsx", a=[names, *headings, preview, *rows]),
+    ):
+        source = source_of(path)
+        assert sorted(claims_of(source)) == TREES
+        assert source.tally.left_out == {"preview, test or spam response": 1}
+        assert claims_of(path, label="t[12]") == [
+            claim for w in BY_WORKER for claim in TREES[:6] if claim[1] == w
+        ]
+
+
+@pytest.mark.parametrize(
+    ("about", "cells", "workers"),
+    [
+        (
+            ["Timestamp", "Email Address", "Score"],
+            ["10:00", "{}@example.org", "3 / 4"],
+            ["row 1", "row 2", "row 3"],
+        ),
+        (
+            ["ID", "Start time", "Completion time", "Email", "Name"],
+            ["1", "9:00", "9:05", "{}@example.org", "{}"],
+            list(BY_WORKER),
+        ),
+        (
+            ["ID", "Start time", "Completion time", "Email", "Name"],
+            ["1", "9:00", "9:05", "anonymous", ""],
+            ["row 1", "row 2", "row 3"],
+        ),
+    ],
+)
+def test_forms_give_a_worker_per_row_and_no_address(about, cells, workers, tmp_path):
+    rows = [[*(cell.format(worker) for cell in cells), *own.values()] for worker, own in BY_WORKER.items()]
+    names = dict(zip(BY_WORKER, workers, strict=True))
+    assert sorted(claims_of(table(tmp_path / "a.csv", [*about, *VOTES], *rows))) == [
+        (t, names[w], x) for t, w, x in TREES
+    ]
+
+
+WITHOUT_WORKERS = {
+    "lists": lambda path: json_lines(
+        path, [{"item": t, "label": "oak", "annotator_labels": own} for t, own in VOTES.items()]
+    ),
+    "keyed": lambda path: saved(path, json.dumps(VOTES)),
+    "two columns": lambda path: table(path, ["task", "label"], *((t, x) for t, _, x in TREES)),
+    "Toloka": lambda path: table(
+        path, ["INPUT:leaf", "OUTPUT:tree", "HINT:text"], *((t, x, "") for t, _, x in TREES), delimiter="\t"
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", WITHOUT_WORKERS)
+def test_claims_with_no_worker_each_get_a_voice(layout, tmp_path):
+    source = source_of(WITHOUT_WORKERS[layout](tmp_path / "a"))
+    assert source.anonymous and source.layouts() is None
+    assert claims_of(source) == [
+        (t, f"anonymous {n}", x) for t, own in VOTES.items() for n, x in enumerate(own, 1)
+    ]
+
+
+def test_voices_stay_apart_across_chunks_and_need_asking_for_beside_other_columns(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK_BYTES", 30)
+    monkeypatch.setattr(files, "HEAD_BYTES", 60)
+    path = saved(tmp_path / "a.csv", "task,wroker,label\n" + "t,a,oak\nu,b,elm\n" * 20)
+    assert "has no worker column" in refusal(path)
+    assert len(set(claims_of(path, worker_per="row"))) == 40
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sheet": "a"}, "--sheet is for xlsx workbooks"),
+        ({"worker_per": "sheet"}, "--worker-per sheet is for xlsx workbooks"),
+        ({"worker_per": "file", "worker": "a"}, "give one"),
+        ({"wide": True, "task": "task", "worker": "a"}, "give --task or --worker"),
+        ({"wide": True, "property": "part"}, "--property needs a column 'part'"),
+        ({"worker": "who"}, "no column 'who' and no label column"),
+    ],
+)
+def test_a_flag_that_cannot_apply_is_refused(options, message, tmp_path):
+    assert message in refusal(saved(tmp_path / "a.csv", "task,a,b\nt,15,16\nu,25,26\n"), **options)
