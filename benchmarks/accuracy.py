@@ -15,6 +15,7 @@ import polars as pl
 
 import mr_tbp
 from benchmarks.measure import show
+from benchmarks.real_numbers import RealSet, overall, real_sets
 from mr_tbp.simulation import simulated, with_spammers
 
 
@@ -36,7 +37,7 @@ def simulations() -> None:
         rows = []
         for seed in range(5):
             claims, truths = simulated(preset, seed=seed)
-            truth, fitted = by_task(truths), mr_tbp.TBP().fit(claims)
+            truth, fitted = by_task(truths), mr_tbp.TBP(shared_error=0).fit(claims)
             median, found = (
                 error(mr_tbp.Median().fit_predict(claims), truth),
                 error(fitted.truths_["truth"], truth),
@@ -53,7 +54,11 @@ def simulations() -> None:
                 ]
             )
         table = np.array(rows)
-        show(f"{preset}: tbp's RMSE over the median's, mean of 5 seeds", table[:, 0].mean(), at_most=0.75)
+        show(
+            f"{preset}: tbp's RMSE over the median's, mean of 5 seeds",
+            table[:, 0].mean(),
+            at_most=0.7 if preset == "syn2" else 0.75,
+        )
         show(f"{preset}: the same, worst seed", table[:, 0].max(), at_most=0.75)
         show(f"{preset}: tbp-paper's, mean", table[:, 1].mean())
         show(f"{preset}: coverage of 95% intervals, mean", table[:, 2].mean(), 0.92, 0.97)
@@ -97,49 +102,47 @@ def sureal(claims: pd.DataFrame) -> pd.Series:
         return pd.Series(SubjectMLEModelProjectionSolver(reader).run_modeling()["quality_scores"], tasks)
 
 
-def real_set(folder: Path) -> dict[str, float]:
-    ids = {"dtype": {"task": str, "worker": str}, "keep_default_na": False}
-    claims = pd.read_csv(folder / "claims.csv", **ids)
-    truth = pd.read_csv(folder / "truth.csv", **ids).set_index("task")["truth"]
-    median, table = claims.groupby("task")["label"].median(), mr_tbp.TBP().fit(claims).truths_
+def real_set(real: RealSet) -> dict[str, float]:
+    table = real.fit()
     rivals = {
-        "tbp": table["truth"],
-        "tbp-paper": mr_tbp.TBPPaper().fit_predict(claims),
-        "mean": claims.groupby("task")["label"].mean(),
-        "sureal": sureal(claims),
+        "tbp-paper": mr_tbp.TBPPaper().fit_predict(real.claims),
+        "mean": real.rule("mean"),
+        "sureal": sureal(real.claims),
     }
-    row = {
-        name: np.nan_to_num(error(found, truth) / error(median, truth), nan=np.inf)
-        for name, found in rivals.items()
-    }
-    row["coverage"] = coverage(table, truth)
-
-    def with_gold(count: int, seed: int) -> tuple[float, float]:
-        gold = truth.sample(count, random_state=seed)
-        rest, guided = truth.drop(gold.index), mr_tbp.TBP().fit(claims, gold=gold).truths_
-        return error(guided["truth"], rest) / error(table["truth"], rest), coverage(guided, rest)
-
-    if len(truth) >= 30:
-        row["10% gold"] = np.mean([with_gold(max(5, len(truth) // 10), seed)[0] for seed in range(5)])
-    if len(truth) >= 70:
-        row["coverage, 50 gold"] = np.mean([with_gold(50, seed)[1] for seed in range(5)])
-    return row
+    row = real.scores(table) | {name: real.error(found) for name, found in rivals.items()}
+    draws = []
+    for gold, rest in real.gold_draws(50):
+        mean = rivals["mean"]
+        line = pd.Series(np.polynomial.Polynomial.fit(mean[gold.index], gold, 1)(mean), mean.index)
+        scores = rest.scores(real.fit(gold))
+        errors = {"no gold": rest.error(table["truth"]), "line": rest.error(line)}
+        draws.append({"gold": scores["error"], "gold cover": scores["cover"]} | errors)
+    return row | pd.DataFrame(draws).mean().to_dict()
 
 
-def real_sets(folder: Path) -> None:
-    table = pd.DataFrame({path.name: real_set(path) for path in sorted(folder.iterdir())}).T
+def on_real_sets(folder: Path) -> None:
+    sets = real_sets(folder)
+    table = pd.DataFrame({real.name: real_set(real) for real in sets}).T
     print(table.to_string(float_format="{:.3g}".format, na_rep=""))
-    scores = np.exp(np.log(table.clip(0.5, 2)).mean())
-    for name in "tbp", "tbp-paper", "mean", "sureal":
-        show(f"real sets: {name}'s score", scores[name], at_most=0.88 if name == "tbp" else None)
-    show("  tbp's worst set", table["tbp"].max(), at_most=1.08)
-    show("  RMSE with 10% gold over without, geometric mean", scores["10% gold"], at_most=0.96)
-    show("  the same, worst set", table["10% gold"].max(), at_most=1.05)
-    show("  coverage with 50 gold tasks, worst set", table["coverage, 50 gold"].min(), at_least=0.9)
+    scores = overall(table)
+    show("real sets: tbp's error over the median's", scores["error"], at_most=0.91)
+    for name in "tbp-paper", "mean", "sureal":
+        show(f"  {name}'s", scores[name])
+    show(
+        "  tbp's worst set with 20 truths",
+        table["error"][[len(s.truth) >= 20 for s in sets]].max(),
+        at_most=1.05,
+    )
+    show("  cover", table["cover"].mean(), at_least=0.88)
+    show("  interval score", np.exp(np.log(table["interval"]).mean()), at_most=11.5)
+    show("with 50 gold tasks: error", scores["gold"], at_most=0.87)
+    show("  without them, on the same sets", scores["no gold"])
+    show("  a line from the claims' mean to the gold", scores["line"])
+    show("  cover", table["gold cover"].mean(), at_least=0.9)
 
 
 if __name__ == "__main__":
     simulations()
     attacks()
     if sys.argv[1:]:
-        real_sets(Path(sys.argv[1]))
+        on_real_sets(Path(sys.argv[1]))

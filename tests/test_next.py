@@ -22,7 +22,8 @@ def extra(folder, budget):
 def test_numbers_equal_buying_one_claim_at_a_time(tmp_path):
     results = fitted(crowd(tasks=200)[0].sample(fraction=0.6, seed=1), tmp_path, "tbp")
     tasks = {
-        task: (sd**2 * n, n) for task, sd, n in results.tasks.select("task", "sd", "claims").collect().rows()
+        task: (sd**2 * n, n)
+        for task, sd, n in results.tasks.select("task", "own_sd", "claims").collect().rows()
     }
     queue, bought = [(noise / (n + 1) - noise / n, task) for task, (noise, n) in tasks.items()], {}
     heapq.heapify(queue)

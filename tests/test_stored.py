@@ -16,12 +16,25 @@ from tests.support import block_of, mr_tbp_command
 STORED = Path(__file__).parent / "stored" / "1"
 
 
-@pytest.mark.parametrize("name", ["tbp", "consensus"])
+@pytest.mark.parametrize("name", ["consensus"])
 def test_a_parameter_file_gives_its_truths(name):
     found = mr_tbp.load(STORED / f"{name}.npz").predict(STORED / f"{name}-claims.csv")
     pd.testing.assert_series_equal(
         found, pd.read_csv(STORED / f"{name}-truths.csv", index_col="task")["truth"]
     )
+
+
+@pytest.mark.parametrize("name", ["tbp", "tbp-gold"])
+def test_a_numeric_fit_keeps_its_workers_and_its_correction(name, tmp_path):
+    """The second is on the log scale. The model has changed, so truths move a little within their error."""
+    mr_tbp.load(STORED / f"{name}.npz").save(tmp_path)
+    loaded = mr_tbp.load(tmp_path)
+    workers = pd.read_csv(STORED / f"{name}-workers.csv", index_col="worker")
+    pd.testing.assert_frame_equal(loaded.workers_[workers.columns], workers, check_dtype=False, rtol=1e-9)
+    found = loaded.predict_table(STORED / f"{name}-claims.csv")
+    moves = (found["truth"] - pd.read_csv(STORED / f"{name}-truths.csv", index_col="task")["truth"]).abs()
+    assert (moves / found["sd"]).max() < 0.5
+    assert (moves / found["truth"]).median() < 0.002
 
 
 def test_a_prepared_block_is_whole():

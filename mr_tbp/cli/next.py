@@ -1,13 +1,12 @@
 import logging
-from pathlib import Path
 
 import click
 
 
 @click.command("next")
-@click.argument("folder", metavar="DIR", type=Path)
+@click.argument("folder", metavar="DIR")
 @click.option("--budget", required=True, type=click.IntRange(1, 10**12), metavar="N", help="Claims to buy.")
-def command(folder: Path, budget: int) -> None:
+def command(folder: str, budget: int) -> None:
     """Print as CSV which tasks should get the next N claims, the most urgent first."""
     from mr_tbp.io.encode import encode
     from mr_tbp.report.allocation import advise

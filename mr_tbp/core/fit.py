@@ -14,6 +14,7 @@ from mr_tbp.core.migration import migrated
 from mr_tbp.core.names import Roster
 
 FORMAT, VERSION = "mr-tbp parameters", 2
+PART_MARK = "@"  # A model that keeps a table once for each part of the claims numbers it: `bias@2`.
 FILE_NAME = "parameters.npz"
 
 
@@ -38,10 +39,9 @@ class Fit:
     @property
     def needed(self) -> Parameters:
         """Those that mappers and reducers read."""
-        workers = self.parameters.workers
-        return Parameters(
-            {name: workers[name] for name in self.model.task_tables or workers}, self.parameters.shared
-        )
+        workers, read = self.parameters.workers, self.model.task_tables
+        tables = {name: workers[name] for name in workers if not read or name.partition(PART_MARK)[0] in read}
+        return Parameters(tables, self.parameters.shared)
 
     def e_step(self, block: Block) -> Statistics:
         """The statistics' rows belong to `block.worker_rows`."""

@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol, runtime_checkable
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Model, Parameters, Statistics
+from mr_tbp.core.contract import Model, Parameters, Statistics, Tables, Totals
 
 
 def can_stream(model: Model) -> bool:
@@ -32,6 +32,14 @@ class Watchful(Protocol):
 
     def changed(self, usual: Parameters, recent: Parameters) -> np.ndarray:
         """Per worker, whether the parameters from the last few claims differ beyond doubt."""
+
+
+@runtime_checkable
+class Rescales(Protocol):
+    """A model that can follow at once when a stream's claims change their scale."""
+
+    def rescaled(self, parameters: Parameters, block: Block, totals: Totals) -> Tables:
+        """The shared tables to replace, if any. `totals` are this block's."""
 
 
 @runtime_checkable

@@ -43,7 +43,9 @@ def _open_tasks(part: Part) -> pl.DataFrame:
     tasks = part.tasks.filter(pl.col("gold").is_null())
     if part.kind == "several":
         return tasks.group_by("task", maintain_order=True).agg(pl.min("claims", "confidence")).collect()
-    needed = ("sd", "variance") if part.kind == "numeric" else ("confidence", "lead")
+    # More claims cannot remove the error that they all share.
+    sd = pl.coalesce("^own_sd$", "sd").alias("sd")
+    needed = (sd, "variance") if part.kind == "numeric" else ("confidence", "lead")
     return tasks.select("task", "claims", *needed).collect()
 
 

@@ -1,14 +1,15 @@
 """Closed tasks as numbers alone, and the way from them to the blocks that models take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import polars as pl
 
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block
-from mr_tbp.core.names import Roster
+from mr_tbp.core.details import PROPERTY
+from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster
 from mr_tbp.core.numbering import places_in, renumber
 from mr_tbp.core.sorting import sort_and_merge
 
@@ -32,6 +33,7 @@ class Closings:
     starts: np.ndarray  # int64
     worker: np.ndarray  # int32 per claim: a number in the register of workers.
     value: np.ndarray  # float64 per claim: the number, or one in the register of labels. NaN if blank.
+    properties: pl.Series | None = None  # Per closing, where tasks have one. Models may learn by property.
 
     @classmethod
     def of(cls, keys: np.ndarray, sizes: np.ndarray, worker: np.ndarray, value: np.ndarray) -> "Closings":
@@ -50,7 +52,30 @@ class Closings:
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("keys", "late", "sizes", "worker", "value")
         )
-        return cls(keys, late, starts_of(sizes), worker, value)
+        properties = None
+        if any(part.properties is not None for part in parts):
+            unknown = pl.Series("property", dtype=pl.String)
+            given = (unknown.clear(len(p)) if p.properties is None else p.properties for p in parts)
+            properties = pl.concat(given, rechunk=True)
+        return cls(keys, late, starts_of(sizes), worker, value, properties)
+
+    def named(self, names: pl.Series) -> "Closings":
+        """With the properties that these names of its tasks hold."""
+        if not len(names) or PROPERTY_SEPARATOR not in names[0]:
+            return self
+        return replace(self, properties=pl.DataFrame({"task": names}).select(PROPERTY).to_series())
+
+    def stand_in_names(self) -> pl.Series:
+        """The keys, joined to the properties if there are any."""
+        keys = pl.Series(self.keys)
+        return (
+            keys
+            if self.properties is None
+            else keys.cast(pl.String) + PROPERTY_SEPARATOR + self.properties.fill_null("")
+        )
+
+    def _properties_at(self, tasks: slice | np.ndarray) -> pl.Series | None:
+        return None if self.properties is None else self.properties[tasks]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -71,23 +96,21 @@ class Closings:
         tasks = slice(start, stop)
         starts = self.starts[start : None if stop is None else stop + 1]
         claims = slice(starts[0], starts[-1])
-        return Closings(
-            self.keys[tasks], self.late[tasks], starts - starts[0], self.worker[claims], self.value[claims]
-        )
+        claimed = starts - starts[0], self.worker[claims], self.value[claims]
+        return Closings(self.keys[tasks], self.late[tasks], *claimed, self._properties_at(tasks))
 
     def take(self, order: np.ndarray) -> "Closings":
         sizes = self.sizes[order]
         claims = spans(self.starts[order], sizes)
-        return Closings(
-            self.keys[order], self.late[order], starts_of(sizes), self.worker[claims], self.value[claims]
-        )
+        claimed = starts_of(sizes), self.worker[claims], self.value[claims]
+        return Closings(self.keys[order], self.late[order], *claimed, self._properties_at(order))
 
     def without_blanks(self) -> "Closings":
         given = ~np.isnan(self.value)
         if given.all():
             return self
         starts = starts_of(given)[self.starts]
-        return Closings(self.keys, self.late, starts, self.worker[given], self.value[given])
+        return replace(self, starts=starts, worker=self.worker[given], value=self.value[given])
 
     def merged(self) -> tuple["Closings", np.ndarray]:
         """One closing per task, in order of first appearance, and where that was."""
@@ -95,10 +118,12 @@ class Closings:
         ordered = self.take(np.argsort(first[task], kind="stable"))
         order = np.argsort(first)
         sizes = np.bincount(task, self.sizes).astype(np.int64)[order]
-        return Closings.of(self.keys[first[order]], sizes, ordered.worker, ordered.value), first[order]
+        whole = Closings.of(self.keys[first[order]], sizes, ordered.worker, ordered.value)
+        return replace(whole, properties=self._properties_at(first[order])), first[order]
 
     def items(self, prefix: str) -> archive.Items:
-        return archive.prefixed(prefix, {field.name: getattr(self, field.name) for field in fields(self)})
+        items = {field.name: getattr(self, field.name) for field in fields(self)}
+        return archive.prefixed(prefix, {name: item for name, item in items.items() if item is not None})
 
     @classmethod
     def stored(cls, prefix: str, items: archive.Items) -> "Closings":
@@ -119,7 +144,8 @@ class Names:
     def block(self, tasks: Closings, names: pl.Series | None = None) -> tuple[Block, np.ndarray]:
         """The block of these whole tasks, in their order, and the number of each of its workers."""
         workers, labels = self.workers, self.labels
-        frame = pl.DataFrame({"task": tasks.keys if names is None else names, "row": np.arange(len(tasks))})
+        names = tasks.stand_in_names() if names is None else names
+        frame = pl.DataFrame({"task": names, "row": np.arange(len(tasks))})
         starts, claimed = tasks.starts.copy(), tasks.sizes > 0
         unclaimed = frame.clear()
         if not claimed.all():

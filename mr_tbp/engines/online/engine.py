@@ -111,7 +111,7 @@ class Online:
 
     def _settle(self, closed: Named, live: bool, last: bool = False) -> Iterator[Truths]:
         """Tasks that close together are learned from first, so that each truth has all that is known."""
-        tasks, names = closed[0].without_blanks(), closed[1]
+        tasks, names = closed[0].without_blanks().named(closed[1]), closed[1]
         hurry, learner = live and tasks.claims <= _HURRY_CLAIMS, self.learner
         for start, stop in learner.pieces(len(tasks)):
             before, piece = len(self.ledger), self.ledger.append(tasks.part(start, stop))

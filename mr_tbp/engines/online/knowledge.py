@@ -12,14 +12,15 @@ from mr_tbp.core.contract import Model, Parameters, Statistics, Totals, take
 from mr_tbp.core.fit import Fit, bind
 from mr_tbp.core.names import Roster
 from mr_tbp.core.numbering import grown
-from mr_tbp.core.online import Classed, Recursive, Watchful
+from mr_tbp.core.online import Classed, Recursive, Rescales, Watchful
 from mr_tbp.core.survey import MAX_LABELS
 from mr_tbp.engines.online.closed import Closings, Names, voices
-from mr_tbp.engines.online.tables import Sums, decay, put, spread
+from mr_tbp.engines.online.tables import Sums, decay, plain, put, spread
 
 _STEP_CLAIMS = 1 << 15  # The most in a mini-batch.
 _FINISH_CLAIMS = 256  # Per worker between calls of `finish`, at most.
 _WELL_KNOWN = 64  # Claims.
+_RESCALINGS = 8  # In one mini-batch, at most.
 _RECENT = 1 / 4  # The half-life of the `recent` sums, as a share of the user's.
 
 
@@ -90,11 +91,12 @@ class Knowledge:
 
     def step(self, tasks: Closings, earlier: Closings, names: Names, finish: bool = True) -> None:
         """Learn from new claims. `earlier` ones on the same tasks help to judge them, but count no more."""
-        block, rows = names.block(Closings.join([tasks, earlier]).merged()[0] if tasks.late.any() else tasks)
+        whole = Closings.join([tasks, earlier]).merged()[0] if tasks.late.any() else tasks
+        block, rows = names.block(whole)
         own = len(rows)
         if earlier.claims:
             # The old claims go to a double of each worker, whose sums are thrown away.
-            keys = block.tasks["task"].to_numpy()[block.task]
+            keys = whole.keys[block.tasks["row"].to_numpy()][block.task]
             pairs = _pairs(np.repeat(earlier.keys, earlier.sizes), earlier.worker)
             old = np.isin(_pairs(keys, rows[block.worker]), pairs)
             rows, worker = np.tile(rows, 2), (block.worker + own * old).astype(np.int32)
@@ -128,7 +130,7 @@ class Knowledge:
             if isinstance(model, Watchful):
                 # Those who have plainly changed are not made to wait for their past to fade.
                 self.sums.adopt(self.recent, rows[model.changed(parameters, judging)])
-        new = model.e_step(judging, block)
+        new = self._e_step(judging, block)
         rows, tables = rows[active], take(new.workers, active)
         self.sums.add(rows, tables, added, self.half_life)
         if self.recent and self.half_life:
@@ -143,9 +145,24 @@ class Knowledge:
         keep, gain = decay(
             counts["weight"], added.sum(), self.half_life and self.half_life * counts["workers"]
         )
-        self.totals = {name: keep * self.totals.get(name, 0.0) + gain * x for name, x in new.totals.items()}
+        self.totals = {
+            name: keep * self.totals.get(name, 0.0) + gain * x for name, x in plain(new.totals).items()
+        }
         counts["weight"] = float(keep * counts["weight"] + gain * added.sum())
         counts["unfinished"] += block.claims
+
+    def _e_step(self, parameters: Parameters, block: Block) -> Statistics:
+        """On the scale that these claims have."""
+        model, statistics = self.model, self.model.e_step(parameters, block)
+        for _ in range(_RESCALINGS):
+            if not (
+                isinstance(model, Rescales) and (new := model.rescaled(parameters, block, statistics.totals))
+            ):
+                break
+            self.parameters = replace(self.parameters, shared=self.parameters.shared | new)
+            parameters = replace(parameters, shared=self.parameters.shared)
+            statistics = model.e_step(parameters, block)
+        return statistics
 
     def _recur(
         self, model: Recursive, parameters: Parameters, block: Block, rows: np.ndarray, active: np.ndarray

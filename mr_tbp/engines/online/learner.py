@@ -91,7 +91,8 @@ class Learner:
         worker, value = self.numbered(rows)
         keys = keys_of("\0" + numbers.cast(pl.String))
         tasks = Closings.of(keys, np.bincount(task), worker[order], value[order])
-        return tasks.without_blanks(), rows["task"].gather(first).cast(pl.String)
+        names = rows["task"].gather(first).cast(pl.String)
+        return tasks.without_blanks().named(names), names
 
     def pieces(self, count: int) -> Iterator[tuple[int, int]]:
         """Ranges of tasks to learn from and then judge. Workers who drift are judged as they were."""

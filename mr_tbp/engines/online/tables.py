@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mr_tbp.core import archive
-from mr_tbp.core.contract import Tables, take
+from mr_tbp.core.contract import Keyed, Tables, Totals, take
 from mr_tbp.core.numbering import grown
 
 # Without a half-life a worker's l-th claim weighs l^FADE, as the early ones met worse parameters.
@@ -23,6 +23,11 @@ def spread(tables: Tables, rows: np.ndarray, size: int) -> Tables:
     wide = {name: np.zeros((size, *table.shape[1:]), table.dtype) for name, table in tables.items()}
     put(wide, rows, tables)
     return wide
+
+
+def plain(totals: Totals) -> Totals:
+    """Without the keyed tables, which would grow with the stream."""
+    return {name: total for name, total in totals.items() if not isinstance(total, Keyed)}
 
 
 def scaled(tables: Tables, factor: Any) -> Tables:

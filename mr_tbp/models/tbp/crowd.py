@@ -11,18 +11,27 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_tbp.core.contract import Tables
-from mr_tbp.models.tbp.task import COUNT, ERROR, JUNK_COUNTS, SQUARE, WEIGHT
+from mr_tbp.models.tbp.task import COUNT, ERROR, SQUARE, WEIGHT
 
 START_BIAS_SPREAD = np.array([0.1, 0.05])  # The variances of the two parts.
 START_NOISE_SPREAD = np.array([0.3, 0.1])  # Of their logs.
 LEAST_PRIOR_CLAIMS = 4.0  # The prior on a noise counts for at least this many claims.
 START_JUNK, LEAST_JUNK, MOST_JUNK = 0.05, 0.02, 0.25
 TINY = 1e-12
+_UNUSUAL = 3.0  # Standard deviations outside the prior, beyond which a bias gets a wider prior of its own,
+_REPEATED = 5.0  # from this many claims on. Fewer could be slips.
+_WIDEST_BIASES = 100.0  # In variance, so that two workers far apart still share one truth.
+_JUNK_CLAIMS, _NOISE_WORKERS = (
+    20.0,
+    0.1,
+)  # What the start weighs in the junk, and in a level's noise.
+_CENTRE_COST = 1.3  # The variance of the robust centre over that of a mean; a median's is 1.57.
+_MEDIAN_STEPS, _CAUCHY_STEPS = 6, 2
 
 
 class Shrunk(NamedTuple):
     bias: np.ndarray
-    doubt: np.ndarray  # The bias's posterior variance.
+    bias_variance: np.ndarray
     variance: np.ndarray
     # Each part's estimate, and how much of it the claims decide (0 to 1): bias, then log noise.
     parts: tuple[tuple[np.ndarray, np.ndarray], ...]
@@ -30,7 +39,7 @@ class Shrunk(NamedTuple):
 
 
 def shrink(sums: np.ndarray, precision: np.ndarray, shared: Tables) -> Shrunk:
-    """`sums` is (4, levels, workers), and `precision` is from the round before."""
+    """Equations (9) and (10). `sums` is (4, levels, workers), and `precision` is from the round before."""
     count, weight, error, square = (sums[row] for row in (COUNT, WEIGHT, ERROR, SQUARE))
     typical = shared["variance"][:, None]
     (own_spread, pair_spread), unit = shared["bias_spread"], np.sqrt(typical)
@@ -38,29 +47,29 @@ def shrink(sums: np.ndarray, precision: np.ndarray, shared: Tables) -> Shrunk:
     left = 1 / (1 + information * pair_spread)  # What the claims leave to the prior.
     known, own_pull = (information * left).sum(0) + TINY, (pull * left).sum(0)
     # A bias that repeated claims put far outside the prior is believed, not explained away as noise.
-    excess = (own_pull / known) ** 2 - 9 * (1 / known + own_spread)
-    own_spread = np.maximum(own_spread, excess * np.clip(count.sum(0) / 5 - 1, 0, 1))
-    own_doubt = 1 / (1 / own_spread + known)
-    own = own_doubt * own_pull
+    excess = (own_pull / known) ** 2 - _UNUSUAL**2 * (1 / known + own_spread)
+    own_spread = np.maximum(own_spread, excess * np.clip(count.sum(0) / _REPEATED - 1, 0, 1))
+    own_variance = 1 / (1 / own_spread + known)
+    own = own_variance * own_pull
     pair = pair_spread * left * (pull - information * own)
-    bias, doubt = (own + pair) * unit, (pair_spread * left + left**2 * own_doubt) * typical
+    bias, bias_variance = (own + pair) * unit, (pair_spread * left + left**2 * own_variance) * typical
 
-    squares = np.maximum(square - bias * (2 * error - weight * bias), 0) + weight * doubt
+    squares = np.maximum(square - bias * (2 * error - weight * bias), 0) + weight * bias_variance
     own_claims, pair_claims = prior_claims(shared)
     counted = pair_claims / (pair_claims + count)
     evidence = (count * counted).sum(0)
     own_ratio = (own_claims + (squares * counted / typical).sum(0)) / (own_claims + evidence)
     variance = np.maximum((pair_claims * own_ratio * typical + squares) / (pair_claims + count), TINY)
     parts = (
-        (own, 1 - own_doubt / own_spread),
-        (pair, (1 - left) * (1 - information * left * own_doubt)),
+        (own, 1 - own_variance / own_spread),
+        (pair, (1 - left) * (1 - information * left * own_variance)),
         (np.log(own_ratio), evidence / (own_claims + evidence)),
         (
             np.log(variance / (own_ratio * typical)),
             (1 - counted) * (1 - count * counted / (own_claims + evidence)),
         ),
     )
-    return Shrunk(bias, doubt, variance, parts, squares / (count + TINY))
+    return Shrunk(bias, bias_variance, variance, parts, squares / (count + TINY))
 
 
 def prior_claims(shared: Tables) -> np.ndarray:
@@ -69,34 +78,32 @@ def prior_claims(shared: Tables) -> np.ndarray:
 
 
 def learn_priors(
-    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables
+    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables, tails: float
 ) -> tuple[Tables, np.ndarray]:
     """The new shared tables, and the shift that centres each level's biases."""
-    shift, anchors = _centre(sums, precision, trust, shared)
+    shift, anchors = _centre(sums, precision, trust, shared, tails)
     shrunk = shrink(shifted(sums, shift), precision, shared)
     # MacKay's update, far quicker than EM's. The start counts as one more worker.
     starts = np.concatenate([START_BIAS_SPREAD, START_NOISE_SPREAD])
     decided = np.array([(trust * share).sum() for _, share in shrunk.parts])
     spreads = (np.array([(trust * part**2).sum() for part, _ in shrunk.parts]) + starts) / (decided + 1)
-    say = trust * sums[COUNT] / (prior_claims(shared)[1] + sums[COUNT]) / shrunk.variance
-    variance = ((say * shrunk.mean_square).sum(1) + 0.1) / (say.sum(1) + 0.1 / shared["variance"])
-    variance = np.maximum(variance, TINY)
+    weights = trust * sums[COUNT] / (prior_claims(shared)[1] + sums[COUNT]) / shrunk.variance
+    squares = (weights * shrunk.mean_square).sum(1) + _NOISE_WORKERS
+    variance = np.maximum(squares / (weights.sum(1) + _NOISE_WORKERS / shared["variance"]), TINY)
     learned = {
         "variance": variance,
-        "bias_spread": np.minimum(spreads[:2], 100),
+        "bias_spread": np.minimum(spreads[:2], _WIDEST_BIASES),
         "noise_spread": spreads[2:],
         # The centre of a few workers' biases is not quite zero, and every truth shares that error.
-        "drift": 1.3 * variance * spreads[:2].sum() / anchors,
+        "centre_variance": _CENTRE_COST * variance * spreads[:2].sum() / anchors,
         "freedom": np.array(decided.sum()),
     }
     return learned, shift
 
 
-def junk_share(sums: np.ndarray, claims: np.ndarray, trust: np.ndarray) -> np.ndarray:
+def junk_share(junk: float, claims: float) -> np.ndarray:
     """The share of the trusted claims that were not believed. Never nil: the next typo may be the first."""
-    said = (trust * claims).sum()
-    junk = (said - np.einsum("i,ik->", trust, sums[:, COUNT])) / (1 - JUNK_COUNTS)
-    return np.clip((junk + 20 * START_JUNK) / (said + 20), LEAST_JUNK, MOST_JUNK)
+    return np.clip((junk + _JUNK_CLAIMS * START_JUNK) / (claims + _JUNK_CLAIMS), LEAST_JUNK, MOST_JUNK)
 
 
 def shifted(sums: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -108,7 +115,7 @@ def shifted(sums: np.ndarray, shift: np.ndarray) -> np.ndarray:
 
 
 def _centre(
-    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables
+    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables, tails: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The middle worker's bias per level, and how many workers in effect decide it.
 
@@ -119,19 +126,19 @@ def _centre(
     typical, weight = shared["variance"][:, None], sums[WEIGHT] + TINY
     raw, spread = sums[ERROR] / weight, shared["bias_spread"].sum() * typical
     error = 1 / (weight * precision)
-    say = trust * spread / (spread + error) + TINY
+    weights = trust * spread / (spread + error) + TINY
 
     def average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.einsum("ki,ki->k", weights, values)[:, None] / weights.sum(1, keepdims=True)
 
-    say *= np.minimum(precision / np.exp(average(np.log(precision), say)), 1)
+    weights *= np.minimum(precision / np.exp(average(np.log(precision), weights)), 1)
     # First a median, by Weiszfeld's steps. Then Cauchy's weights, on a geometric mean that unusual
     # biases hardly raise: that leaves a median where most agree, and nears a mean where all differ.
     shift = np.zeros((len(raw), 1))
-    for _ in range(6):
-        shift = average(raw, say / np.sqrt((raw - shift) ** 2 + error))
-    for _ in range(2):
+    for _ in range(_MEDIAN_STEPS):
+        shift = average(raw, weights / np.sqrt((raw - shift) ** 2 + error))
+    for _ in range(_CAUCHY_STEPS):
         square = (raw - shift) ** 2 + error
-        shift = average(raw, say / (square + 8 * np.exp(average(np.log(square), say))))
+        shift = average(raw, weights / (square + tails * np.exp(average(np.log(square), weights))))
     # With no claims to go by, nothing moves.
-    return shift[:, 0] * say.sum(1) / (say.sum(1) + 1e-3), say.sum(1) ** 2 / (say**2).sum(1)
+    return shift[:, 0] * weights.sum(1) / (weights.sum(1) + 1e-3), weights.sum(1) ** 2 / (weights**2).sum(1)

@@ -1,265 +1,152 @@
-"""The default for numbers: TBP with heavy tails, learned priors, and a scale chosen from the data.
+"""The default for numbers: `OneProperty`, fitted to each property of the claims."""
 
-    h, λ, π    `bias`, `precision`, `share`, on the standardised `scale`
-    α          `level_posterior` (posterior.py, task.py)
-    s0         the total `levels`
-    s1 to s3   `sums`, whose rows COUNT and WEIGHT both stand for s1 (crowd.py is the M-step)
-
-docs/tbp.md says where and why it departs from the paper.
-"""
-
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Columns, Keyed, Model, Parameters, Statistics, Tables, Totals
-from mr_tbp.core.loop import refine
-from mr_tbp.core.names import Roster, keys_of
+from mr_tbp.core.contract import Columns, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.names import Roster
 from mr_tbp.core.survey import Survey
-from mr_tbp.errors import InputError
-from mr_tbp.models.parts.intervals import student_975
-from mr_tbp.models.parts.levels import check_levels
-from mr_tbp.models.tbp import crowd, spam, start
-from mr_tbp.models.tbp.gold import Calibration, calibrate
-from mr_tbp.models.tbp.posterior import Posterior, degrees_of_freedom
-from mr_tbp.models.tbp.scale import SCALES, Scale, natural_bounds
-from mr_tbp.models.tbp.task import COUNT
-from mr_tbp.models.tbp.workers import describe_workers
-from mr_tbp.native import kernel
+from mr_tbp.models.median import Median
+from mr_tbp.models.tbp import agreement, properties, version_1
+from mr_tbp.models.tbp.one_property import OneProperty
+from mr_tbp.models.tbp.properties import marked, marks, names_in, of_one, together, unmarked
+from mr_tbp.models.tbp.settings import Settings
 
-_TRIAL_ROUNDS = 6
-_PRIOR_WORKERS = 20_000  # Enough to learn the priors from.
-_LOGGED = "share", "variance", "bias_spread", "noise_spread"
+_log = logging.getLogger("mr_tbp")
 
 
 @dataclass(frozen=True)
-class TBP(Model):
-    levels: int | None = None
-    scale: str | None = None
-    lower: float | None = None
-    upper: float | None = None
-    evenness: float | None = None  # Degrees of freedom of a task's own noise about its level's.
-    robust: bool = True  # Else errors are normal, and no claim is junk.
-
-    tol: ClassVar[float] = 0.03
-    sample_claims: ClassVar[int] = 200_000
-    warm_start: ClassVar[bool] = True
-    accelerated: ClassVar[bool] = True
-    task_tables: ClassVar[tuple[str, ...]] = "bias", "precision", "doubt", "trust"
-
-    def __post_init__(self) -> None:
-        check_levels(self.levels)
-        if self.scale not in (None, *SCALES):
-            raise InputError(f"scale must be one of {', '.join(SCALES)}, not {self.scale!r}")
-        if not self._given_bounds()[0] < self._given_bounds()[1]:
-            raise InputError("the lower bound must be below the upper bound")
-        if self.evenness is not None and not 1 <= self.evenness <= 1e9:
-            raise InputError("evenness must be from 1 to 1e9")
-
-    def _given_bounds(self, lower: Any = -np.inf, upper: Any = np.inf) -> tuple[Any, Any]:
-        return lower if self.lower is None else self.lower, upper if self.upper is None else self.upper
-
-    def _scales(self, survey: Survey, sample: Block) -> list[Scale]:
-        lower, upper = self._given_bounds(*natural_bounds(survey, sample))
-        if lower >= upper:
-            lower, upper = self._given_bounds()
-        possible = {"plain": True, "bounded": np.isfinite([lower, upper]).any(), "log": np.isfinite(lower)}
-        if self.scale and not possible[self.scale]:
-            raise InputError(
-                f"the {self.scale} scale needs a bound, and some claims are negative; give --lower"
-            )
-        names = [self.scale] if self.scale else [name for name in SCALES if possible[name]]
-        scales = [Scale(SCALES.index(name), lower, upper).measured_on(sample) for name in names]
-        return [scale for scale in scales if self.scale or scale.name != "bounded" or scale.cuts_off(sample)]
+class TBP(Settings):
+    @cached_property
+    def one(self) -> OneProperty:
+        return OneProperty(**asdict(self))
 
     def initialise(self, survey: Survey, sample: Block) -> Parameters:
-        few = start.trial_block(sample)
-        sampled = few.claims / max(survey.counts.claims, few.claims)
-        scales = self._scales(survey, sample)
-        agreement = spam.agreement(few, scales[0].forward(few.value), scales[0].reach)
-        screened = spam.screen(agreement)
-        trust = {"trust": spam.trust(agreement, screened)}
-
-        def attempt(choice: start.Choice) -> start.Trial:
-            guess = self.newcomers(
-                start.first_guess(choice, few, trust["trust"]) | screened, len(few.workers)
+        names = properties.commonest(sample, max(survey.all_workers, 1))
+        *pieces, rest = properties.pieces(sample, names)
+        if len(rest.tasks):
+            _log.warning(
+                f"Only the {len(names)} commonest properties are fitted; the others get their median"
             )
-            fitted = refine(
-                self, Parameters(guess.workers | trust, guess.shared), few, _TRIAL_ROUNDS, 0
-            ).parameters
-            # Evidence is comparable only where each claim counts alike.
-            evidence = self.e_step(Parameters(fitted.workers | trust, fitted.shared), few).totals["objective"]
-            return start.Trial(choice, fitted, start.score(evidence, fitted.shared, sampled))
-
-        chosen = start.choose(scales, self.levels, self.evenness, few, attempt)
-        return self.adopt(chosen, few.workers.find(survey.workers))
+        if names:  # The extremes of all the claims are not those of each property.
+            survey = replace(survey, low=np.nan, high=np.nan)
+        shared = properties.as_table(names)
+        parts = (self.one.initialise(survey, piece.block) for piece in pieces)
+        return together(dict(zip(marks(shared), parts, strict=True)), shared)
 
     def newcomer(self, shared: Tables) -> Tables:
-        variance = shared["variance"]
-        return {
-            "bias": np.zeros_like(variance),
-            "precision": 1 / variance,
-            "doubt": variance * shared["bias_spread"].sum(),
-            "trust": np.array(1.0),
-            "sums": np.zeros((4, len(variance))),
-            "agreement": np.zeros(7),
-        }
+        return _merged({mark: self.one.newcomer(unmarked(shared, mark)) for mark in marks(shared)})
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        scale, posterior = Scale.of(parameters.shared), Posterior(parameters, block, self.robust)
-        totals: Totals = {}
-        anchors = np.empty(0), 0.0
-        if block.has_gold and len(known := np.flatnonzero(~np.isnan(block.gold))):
-            alone, freedom = posterior.estimates(known), posterior.freedom[known]
-            rows = np.stack([block.gold[known], alone.truth, alone.variance, alone.mode, freedom], axis=1)
-            totals["gold"] = Keyed(keys_of(block.tasks["task"].gather(known)), rows)
-            anchors = Calibration.of(parameters.shared).anchors(scale.forward(block.gold))
-        sums, totals["levels"], totals["objective"] = posterior.statistics(*anchors)
-        return Statistics(
-            {"sums": sums, "agreement": spam.agreement(block, posterior.claims, scale.reach)}, totals
-        )
+        parts = {
+            mark: self.one.e_step(own, piece.block) for mark, own, piece in _with_tasks(parameters, block)
+        }
+        return _merged_statistics(parts)
 
     def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
-        shrunk = crowd.shrink(
-            _turned(statistics["sums"]), _turned(parameters.workers["precision"]), parameters.shared
+        return _merged(
+            {mark: self.one.m_step(unmarked(statistics, mark), own) for mark, own in _each(parameters)}
         )
-        tables = {"bias": shrunk.bias, "precision": 1 / shrunk.variance, "doubt": shrunk.doubt}
-        trust = spam.trust(statistics["agreement"], parameters.shared)
-        return {name: table.T.copy() for name, table in tables.items()} | {"trust": trust} | statistics
 
     def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
-        workers, shared = parameters.workers, parameters.shared
-        some = {name: table[:: 1 + len(table) // _PRIOR_WORKERS] for name, table in workers.items()}
-        learned, shift = crowd.learn_priors(
-            _turned(some["sums"]), _turned(some["precision"]), some["trust"], shared
-        )
-        learned |= spam.learn(some["agreement"], shared)
-        learned["junk"] = crowd.junk_share(some["sums"], some["agreement"][:, spam.N], some["trust"])
-        learned["compared"] = np.maximum(shared["compared"], totals["levels"].any())
-        tasks, sharpness = totals["levels"] + 1
-        learned["share"] = tasks / tasks.sum()
-        if "gold" in totals:
-            learned["calibration"] = calibrate(totals["gold"].values, Scale.of(shared)).table()
-        # Plain EM would crawl along two directions: biases against truths, and noise against t.
-        # So the biases are centred, each as far as its claims decide it, and t² is given mean 1.
-        decided = np.maximum(1 - workers["doubt"] / (shared["variance"] * shared["bias_spread"].sum()), 0)
-        ratio = tasks / sharpness
-        learned |= {name: learned[name] * ratio for name in ("variance", "drift")}
-        moved = {
-            "bias": (workers["bias"] - shift * decided) * np.sqrt(ratio),
-            "precision": workers["precision"] / ratio,
-            "doubt": workers["doubt"] * ratio,
-        }
-        return Parameters(workers | moved, shared | learned)
+        parts = {mark: self.one.finish(own, unmarked(totals, mark)) for mark, own in _each(parameters)}
+        return together(parts, parameters.shared)
 
-    def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
-        sums = {name: parameters.workers[name].copy() for name in ("sums", "agreement")}
-        # Tasks are not counted per worker; ten claims to a task is near enough for a weight.
-        levels = parameters.shared["share"] * worker_claims.sum() / 10
-        return Statistics(sums, {"levels": np.stack([levels, levels]), "objective": 0.0})
-
-    def changed(self, usual: Parameters, recent: Parameters) -> np.ndarray:
-        """For streams: whose bias has moved by more than three standard errors."""
-        information = 1 / (usual.workers["doubt"] + recent.workers["doubt"])
-        moved = (information * (recent.workers["bias"] - usual.workers["bias"])).sum(1)
-        return moved**2 > 9 * information.sum(1)
+    def objective(self, parameters: Parameters, totals: Totals) -> float:
+        return float(sum(totals[f"objective{mark}"] for mark in marks(parameters.shared)))
 
     def distance(self, before: Parameters, after: Parameters) -> float:
-        """About how far the round moved a truth, in units of its own standard deviation."""
-        old, new = before.workers, after.workers
-        tables = (side[name] for name in ("bias", "precision", "trust") for side in (old, new))
-        return _typical_move(*map(np.ascontiguousarray, (new["sums"], *tables)))
+        return float(np.max([self.one.distance(own, of_one(after, mark)) for mark, own in _each(before)]))
 
     def pack(self, parameters: Parameters) -> np.ndarray:
-        workers, shared = parameters.workers, parameters.shared
-        tables = *(shared[name] for name in _LOGGED), workers["precision"], workers["bias"]
-        vector = np.concatenate(tables, axis=None)
-        logged = vector[: -workers["bias"].size]
-        np.log(logged, out=logged)
-        logged /= 2
-        return vector
+        vectors = [self.one.pack(own) for _, own in _each(parameters)]
+        return np.concatenate(vectors) if len(vectors) > 1 else vectors[0]
 
     def unpack(self, vector: np.ndarray, latest: Parameters) -> Parameters:
-        logged, bias = np.split(vector, [-latest.workers["bias"].size])
-        cuts = np.cumsum([len(latest.shared[name]) for name in _LOGGED])
-        logged = np.clip(logged, -30, 30)
-        logged *= 2
-        *tables, precision = np.split(np.exp(logged, out=logged), cuts)
-        shared = dict(zip(_LOGGED, tables, strict=True))
-        shared["share"] /= shared["share"].sum()
-        shape = latest.workers["bias"].shape
-        workers = {"bias": bias.reshape(shape), "precision": precision.reshape(shape)}
-        return Parameters(latest.workers | workers, latest.shared | shared)
+        parts = {}
+        for mark, own in _each(latest):
+            packed, vector = np.split(vector, [self.one.packed_size(own)])
+            parts[mark] = self.one.unpack(packed, own)
+        return together(parts, latest.shared)
+
+    def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
+        return _merged_statistics(
+            {mark: self.one.statistics(own, worker_claims) for mark, own in _each(parameters)}
+        )
+
+    def changed(self, usual: Parameters, recent: Parameters) -> np.ndarray:
+        return np.any([self.one.changed(own, of_one(recent, mark)) for mark, own in _each(usual)], axis=0)
+
+    def rescaled(self, parameters: Parameters, block: Block, totals: Totals) -> Tables:
+        return _merged(
+            {
+                mark: self.one.rescaled(own, piece.block, unmarked(totals, mark))
+                for mark, own, piece in _with_tasks(parameters, block)
+            }
+        )
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        shared = parameters.shared
-        scale, posterior = Scale.of(shared), Posterior(parameters, block, self.robust)
-        estimates = posterior.estimates()
-        line = Calibration.of(shared)
-        middle, variance = line.truths(estimates.truth, estimates.variance)
-        # If no two claims ever met on a task, nothing is known of the noise.
-        sd = np.sqrt(variance) if shared["compared"] else np.full(len(block), np.nan)
-        reach = sd * student_975(posterior.freedom)
-        # A bound that was only guessed gives way to gold, and to a task whose claims lie beyond it.
-        medians = block.medians()
-        lower = np.where(np.minimum(medians, line.least) < scale.lower, -np.inf, scale.lower)
-        upper = np.where(np.maximum(medians, line.most) > scale.upper, np.inf, scale.upper)
-        bounds = self._given_bounds(lower, upper)
-        # A truth that is its task's median keeps all its digits.
-        truth = np.where(middle == scale.forward(medians), medians, scale.back(middle))
-        truth, low, high = np.clip([truth, scale.back(middle - reach), scale.back(middle + reach)], *bounds)
-        columns = {"truth": truth, "sd": sd / scale.slope(middle), "low": low, "high": high}
-        if block.has_gold:
-            columns["held_out"] = np.where(np.isnan(block.gold), np.nan, truth)
-        return columns | {"difficulty": estimates.difficulty}
+        if not names_in(parameters.shared):
+            return self.one.truths(parameters, block)
+        rest = properties.pieces(block, names_in(parameters.shared))[-1]
+        found = [
+            (p, self.one.truths(own, p.block)) for _, own, p in _with_tasks(parameters, block) if len(p.tasks)
+        ]
+        if len(rest.tasks):
+            found.append((rest, Median().truths(Parameters({}, {}), rest.block)))
+        columns: Columns = {}
+        for piece, own_columns in found:
+            for name, column in own_columns.items():
+                columns.setdefault(name, np.full(len(block), np.nan))[piece.tasks] = column
+        return columns
 
     def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
-        return describe_workers(parameters, degrees_of_freedom(self.robust))
+        if not (names := names_in(parameters.shared)):
+            return self.one.describe_workers(parameters, labels)
+        frames = []
+        for name, (_, own) in zip(names, _each(parameters), strict=True):
+            claims = own.workers["agreement"][:, agreement.CLAIMS]
+            ids = {"worker": np.arange(len(claims)), "property": name, "claims": claims}
+            frames.append(pl.DataFrame(ids | self.one.describe_workers(own, labels), nan_to_null=True))
+        rows = pl.concat(frames, how="diagonal")
+        # A worker who answered only properties that were not fitted still gets one row.
+        first = pl.int_range(pl.len()).over("worker") == 0
+        rows = rows.filter((pl.col("claims") > 0) | (first & (pl.max("claims").over("worker") == 0)))
+        return rows.to_dict() | {"claims": rows["claims"].to_numpy()}
 
     def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
-        shared = parameters.shared
-        scale, line, order = Scale.of(shared), Calibration.of(shared), np.argsort(shared["variance"])
-        typical = scale.back(np.array([0.0, line.shift]))
-        described = {
-            "scale": scale.name,
-            "bounds": [bound if np.isfinite(bound) else None for bound in (scale.lower, scale.upper)],
-            "typical_truth": float(typical[0]),
-            "evenness": float(shared["evenness"]),
-            "junk_share": float(shared["junk"]) * self.robust,
-            "levels": len(order),
-            "level_shares": shared["share"][order].tolist(),
-            "level_noise": (np.sqrt(shared["variance"][order]) / scale.slope(0.0)).tolist(),
+        parts = [self.one.describe(own, labels) for _, own in _each(parameters)]
+        if not (names := names_in(parameters.shared)):
+            return parts[0]
+        return {
+            "fits": all(part["fits"] for part in parts),
+            "by_property": dict(zip(names, parts, strict=True)),
         }
-        gold = {"shift": float(typical[1] - typical[0]), "slope": 1 + line.tilt, "widening": line.widening}
-        return described | ({"gold_correction": gold} if line.tasks else {})
+
+    def from_version(self, version: int, parameters: Parameters, worker_claims: np.ndarray) -> Parameters:
+        return version_1.migrated(parameters, worker_claims)
 
 
-def _turned(table: np.ndarray) -> np.ndarray:
-    """Workers last."""
-    return np.ascontiguousarray(np.moveaxis(table, 0, -1))
+def _each(parameters: Parameters) -> Iterator[tuple[str, Parameters]]:
+    return ((mark, of_one(parameters, mark)) for mark in marks(parameters.shared))
 
 
-@kernel
-def _typical_move(
-    sums: np.ndarray,
-    old_bias: np.ndarray,
-    bias: np.ndarray,
-    old_precision: np.ndarray,
-    precision: np.ndarray,
-    old_trust: np.ndarray,
-    trust: np.ndarray,
-) -> float:
-    squares = claims = 0.0
-    for i in range(len(trust)):
-        for k in range(bias.shape[1]):
-            noise = (precision[i, k] - old_precision[i, k]) / (precision[i, k] + old_precision[i, k])
-            move = (
-                (bias[i, k] - old_bias[i, k]) ** 2 * precision[i, k]
-                + noise**2
-                + (trust[i] - old_trust[i]) ** 2
-            )
-            squares += sums[i, COUNT, k] * trust[i] * move
-            claims += sums[i, COUNT, k] * trust[i]
-    return np.sqrt(squares / (claims + 1e-9))
+def _with_tasks(parameters: Parameters, block: Block) -> Iterator[tuple[str, Parameters, properties.Piece]]:
+    pieces = properties.pieces(block, names_in(parameters.shared))
+    return ((mark, own, piece) for (mark, own), piece in zip(_each(parameters), pieces, strict=False))
+
+
+def _merged(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    return {name: table for mark, tables in parts.items() for name, table in marked(tables, mark).items()}
+
+
+def _merged_statistics(parts: dict[str, Statistics]) -> Statistics:
+    workers = _merged({mark: part.workers for mark, part in parts.items()})
+    return Statistics(workers, _merged({mark: part.totals for mark, part in parts.items()}))

@@ -1,4 +1,4 @@
-"""The E-step over a block."""
+"""The pass over a block's tasks: the E-step, and the estimates that the truths are made from."""
 
 import math
 from typing import NamedTuple
@@ -7,37 +7,70 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
-from mr_tbp.models.parts.padding import aligned, fetch_workers
+from mr_tbp.models.parts.padding import aligned, fetch_workers, in_lanes
+from mr_tbp.models.tbp.constants import Constants
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.models.tbp.task import (
-    BIAS,
-    DOUBT,
-    DRIFT,
-    LOG_SHARE,
-    NOISE,
-    RANK,
-    ROOT,
-    TYPICAL,
-    USED,
+    COUNT,
+    FARTHEST,
+    Solution,
     Task,
-    add_statistics,
-    judge,
-    junk_rarity,
-    middle_and_spread,
-    sane_claims,
-    share_voices,
+    evidence,
+    odd_evidence,
     smearing,
     solve,
-    twice,
+    widened,
 )
-from mr_tbp.native import kernel, lanes, machine
+from mr_tbp.native import inline, kernel, lanes
+from mr_tbp.native.lanes import Lanes
 
-LEAST_NOISE = 0.02  # In units. Without it, copied claims would drive a level's noise to zero.
+LOG_SHARE, TYPICAL_PRECISION, RANK, CENTRE_VARIANCE = range(4)  # The rows of the levels' table.
+_LEAST_NOISE = 0.02  # In units. Without it, copied claims would drive a level's noise to zero.
+_WILD = 2.0  # The most that one task adds to the sums of log noise, so that a slip is no change of scale.
 
 
 def degrees_of_freedom(robust: bool) -> float:
     """Of the errors. A billion are as good as normal."""
     return 5.0 if robust else 1e9
+
+
+class Claims(NamedTuple):
+    starts: np.ndarray
+    worker: np.ndarray
+    y: np.ndarray
+
+
+class Anchors(NamedTuple):
+    """Where gold puts each task's z, or NaN. Without gold the precision is 0."""
+
+    z: np.ndarray
+    precision: float
+
+
+class Crowd(NamedTuple):
+    """The parameters, as the kernels read them."""
+
+    workers: np.ndarray  # By worker, row and level.
+    trust: np.ndarray
+    levels: np.ndarray  # By row and level.
+    freedom: float
+    junk_odds: float
+    lower: float  # The bounds that cut the noise off.
+    upper: float
+    step: float  # In units; on the log scale, at the origin.
+    log_unit: float  # A unit in natural logs, or 0 off the log scale.
+    zero: float
+    constants: Constants
+    width: lanes.Width
+
+
+class Sums(NamedTuple):
+    workers: np.ndarray  # By worker, row and level.
+    levels: np.ndarray  # Each level's tasks, and their t².
+    junk: np.ndarray  # The claims taken for junk, and all claims, by their trust.
+    # These two are over the tasks without a majority for one value.
+    fit: np.ndarray  # The log density of the claims, and how many claims it is of.
+    noise: np.ndarray  # Sums of 1, u and u², where u is the log of a task's spread over its level's noise.
 
 
 class Estimates(NamedTuple):
@@ -46,186 +79,242 @@ class Estimates(NamedTuple):
     truth: np.ndarray
     variance: np.ndarray
     mode: np.ndarray  # z itself, before smearing.
+    noise: np.ndarray  # Of a typical claim on the task.
     difficulty: np.ndarray
+    odd: np.ndarray  # The probability that the task is at no level.
+
+
+NO_ANCHORS = Anchors(np.empty(0), 0.0)
 
 
 class Posterior:
-    def __init__(self, parameters: Parameters, block: Block, robust: bool) -> None:
+    def __init__(
+        self, parameters: Parameters, block: Block, trust: np.ndarray, robust: bool, constants: Constants
+    ) -> None:
         shared, workers, scale = parameters.shared, parameters.workers, Scale.of(parameters.shared)
-        self._levels = levels = len(shared["share"])
-        self._width = lanes.width_for(levels)
-        self.claims = scale.forward(block.value)
-        self._block, self._trust = block, workers["trust"]
-        self._state = aligned((len(self._trust), 4, len(self._width)))
-        _lay_out(workers["bias"], workers["precision"], workers["doubt"], self._state, self._width)
-        self._crowd = np.zeros((5, len(self._width)))
-        self._crowd[LOG_SHARE], self._crowd[TYPICAL] = -1e300, 1
-        self._crowd[:, :levels] = (
+        self.claims = Claims(block.starts, block.worker, scale.forward(block.value))
+        self._count, root = len(shared["share"]), np.sqrt(workers["precision"])
+        levels = in_lanes(
             np.log(shared["share"]),
             1 / (shared["variance"] * (1 + shared["bias_spread"].sum())),
-            np.ones(levels),
-            np.argsort(np.argsort(shared["variance"])) + 1,
-            shared["drift"],
+            np.argsort(np.argsort(shared["variance"])) + 1.0,
+            shared["centre_variance"],
+            padding=(-1e300, 1, 0, 0),
         )
-        lower, upper = scale.forward(np.array([scale.lower, scale.upper]))
-        self._evenness = float(shared["evenness"])
-        self._scalars = (
+        bounds = scale.forward(np.array([scale.lower, scale.upper]))
+        lower, upper = bounds.tolist() if scale.name == "bounded" else (-np.inf, np.inf)
+        junk = float(shared["junk"]) * robust
+        learned = {name: float(shared[name]) for name in ("evenness", "smear")}
+        self._crowd = Crowd(
+            in_lanes(workers["bias"], root, 1 / root, workers["bias_variance"], padding=(0, 1, 1, 0)),
+            np.ascontiguousarray(trust),
+            levels,
             degrees_of_freedom(robust),
-            float(shared["junk"]) * robust,
-            self._evenness,
-            scale.reach,
-            float(shared["prior_variance"]),
-            lower if scale.name != "plain" else -np.inf,
-            upper if scale.name == "bounded" else np.inf,
-            float(scale.step * scale.slope(0.0)),
-            scale.unit if scale.name == "log" else 0.0,
-            float(np.log(scale.slope(0.0))),
-        )
-
-    @property
-    def freedom(self) -> np.ndarray:
-        """Of each truth's error, whose scale is itself estimated from the task's claims."""
-        return min(self._evenness, 12) + self._block.sizes - 1
-
-    def statistics(self, anchors: np.ndarray, anchor_variance: float) -> tuple[np.ndarray, np.ndarray, float]:
-        """The workers' sums, each level's tasks and t², and the log evidence. Gold puts z near `anchors`."""
-        sums, totals = aligned(self._state.shape, 0), np.zeros((2, len(self._width)))
-        evidence = self._run(np.arange(len(self._block)), anchors, anchor_variance, sums, totals)
-        return sums[:, :, : self._levels], totals[:, : self._levels], evidence
-
-    def estimates(self, tasks: np.ndarray | None = None) -> Estimates:
-        """From the claims alone."""
-        tasks = np.arange(len(self._block)) if tasks is None else tasks
-        results = np.empty((len(Estimates._fields), len(tasks)))
-        self._run(tasks, np.empty(0), 0.0, np.empty((0, 0, 0)), results)
-        return Estimates(*results)
-
-    def _run(
-        self, tasks: np.ndarray, anchors: np.ndarray, variance: float, sums: np.ndarray, results: np.ndarray
-    ) -> float:
-        block = self._block
-        most = int(block.sizes.max(initial=0)) + 1
-        claims = tasks, block.starts, block.worker, self.claims, anchors, variance
-        known = self._state, self._trust, self._crowd, *self._scalars
-        scratch = np.empty(most), aligned((most if len(sums) else 0, 4, len(self._width)))
-        return _tbp_pass(*claims, *known, *scratch, sums, results, self._width)
-
-
-@kernel
-def _lay_out(
-    bias: np.ndarray, precision: np.ndarray, doubt: np.ndarray, state: np.ndarray, width: lanes.Width
-) -> None:
-    size = len(width)
-    for i in range(len(state)):
-        for k in range(size):
-            level = min(k, bias.shape[1] - 1)
-            state[i, BIAS, k], state[i, ROOT, k] = bias[i, level], precision[i, level]
-            state[i, DOUBT, k] = doubt[i, level]
-    for i in range(len(state)):
-        root = lanes.sqrt(lanes.load(state, (4 * i + ROOT) * size, width))
-        lanes.store(state, (4 * i + ROOT) * size, root)
-        lanes.store(state, (4 * i + NOISE) * size, 1 / root)
-
-
-@kernel
-def _tbp_pass(
-    tasks: np.ndarray,
-    starts: np.ndarray,
-    workers: np.ndarray,
-    claims: np.ndarray,
-    anchors: np.ndarray,
-    anchor_variance: float,
-    state: np.ndarray,
-    trust: np.ndarray,
-    crowd: np.ndarray,
-    tails: float,
-    junk: float,
-    evenness: float,
-    reach: float,
-    prior_variance: float,
-    lower: float,
-    upper: float,
-    step: float,
-    log_unit: float,
-    log_slope: float,
-    voice: np.ndarray,
-    terms: np.ndarray,
-    sums: np.ndarray,
-    results: np.ndarray,
-    width: lanes.Width,
-) -> float:
-    """With `sums` it learns, and `results` takes the level counts. Otherwise it takes the `Estimates`."""
-    size, objective, per_voice = len(width), 0.0, log_slope + math.log(1 - junk)
-    typical = twice(lanes.load(crowd, TYPICAL * size, width))
-    for place in range(len(tasks)):
-        j = tasks[place]
-        fetch_workers(starts, j + 1, workers, state, sums)
-        for i in range(starts[j + 1], starts[min(j + 2, len(starts) - 1)] if len(state) > 4096 else 0):
-            machine.prefetch(trust, workers[i])
-        start, stop = sane_claims(claims[starts[j] : starts[j + 1]], reach, log_unit)
-        worker, y = (
-            workers[starts[j] + start : starts[j] + stop],
-            claims[starts[j] + start : starts[j] + stop],
-        )
-        voices = share_voices(worker, y, trust, voice)
-        median, spread = middle_and_spread(y)
-        slope = math.exp(-max(median, lower) * log_unit) if log_unit else 1.0
-        # A bound that most of a task's claims break does not hold for it.
-        cut = not log_unit and lower <= median <= upper
-        anchored = len(anchors) > 0 and not np.isnan(anchors[j])
-        task = Task(
-            worker,
-            y,
-            voice,
-            voices,
-            median,
-            (step * slope) ** 2 / 12 + LEAST_NOISE**2,
-            median - lower if cut else np.inf,
-            upper - median if cut else np.inf,
-            (anchors[j] if anchored else 0.0) - median,
-            anchor_variance if anchored else prior_variance,
-            tails,
             junk / (1 - junk),
-            reach + abs(median) + spread,
-            evenness,
-            state,
-            width,
+            lower,
+            upper,
+            scale.step * float(scale.slope(scale.zero)),
+            scale.unit if scale.name == "log" else 0.0,
+            scale.zero,
+            constants._replace(odd_odds=constants.odd_odds * robust, **learned),
+            lanes.width_for(self._count),
         )
-        at = solve(task, spread, typical)
-        score, variance = judge(task, at, terms)
-        score += lanes.load(crowd, LOG_SHARE * size, width)
-        best = lanes.highest(score)
-        level_posterior = lanes.exp(lanes.maximum(score - best, -60.0)) * lanes.load(
-            crowd, USED * size, width
-        )
-        normaliser = lanes.total(level_posterior)
-        level_posterior *= 1 / normaliser
-        # So that scales can be compared, this is the density of all the claims, in their own unit.
-        evidence = best + math.log(normaliser) + voices * per_voice
-        for i in range(len(y) if log_unit else 0):
-            evidence -= voice[i] * max(y[i], lower) * log_unit
-        for i in range(starts[j], starts[j + 1] if junk and starts[j] + len(y) < starts[j + 1] else 0):
-            if not start <= i - starts[j] < stop:
-                evidence += log_slope - math.log(min(junk_rarity(task, claims[i] - median), 1e300))
-                evidence -= max(claims[i], lower) * log_unit if log_unit else 0.0
-        objective += evidence
-        mode, sharpness = lanes.first(at.z), lanes.first(at.t * at.t)
+        self._most = int(block.sizes.max(initial=0))
 
-        if len(sums):
-            if len(y) > 1 or anchored:  # A lone claim says nothing of its worker.
-                lanes.add_to(results, 0, level_posterior)
-                lanes.add_to(results, size, level_posterior * sharpness)
-                add_statistics(task, level_posterior, terms, sums)
-            continue
-        z, variance = mode, variance + lanes.load(crowd, DRIFT * size, width) / sharpness
-        if log_unit and median >= lower:
-            # Half of the step is doubt.
-            smear = smearing(task, at, log_unit, typical)
-            z, variance = z + smear, variance + 0.25 * smear * smear
-        # Where all agree exactly, their usual biases were not at work.
-        truth = 0.0 if len(y) > 1 and y[0] == y[-1] else lanes.total(level_posterior * z)
-        results[0, place] = median + truth
-        results[1, place] = lanes.total(level_posterior * (variance + (z - truth) * (z - truth)))
-        results[2, place] = median + lanes.total(level_posterior * mode)
-        results[3, place] = lanes.total(level_posterior * lanes.load(crowd, RANK * size, width))
-    return objective
+    def sums(self, anchors: Anchors = NO_ANCHORS) -> Sums:
+        width = len(self._crowd.width)
+        sums = Sums(aligned(self._crowd.workers.shape, 0), np.zeros((2, width)), *map(np.zeros, (2, 2, 3)))
+        _add_sums(self.claims, anchors, self._crowd, *self._scratch(), sums)
+        return Sums(sums.workers[..., : self._count], sums.levels[:, : self._count], *sums[2:])
+
+    def estimates(self) -> Estimates:
+        """From the claims alone."""
+        results = Estimates(*np.empty((len(Estimates._fields), len(self.claims.starts) - 1)))
+        _estimate(self.claims, NO_ANCHORS, self._crowd, *self._scratch(), results)
+        return results
+
+    def _scratch(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty((2, self._most)), aligned((self._most, 4, len(self._crowd.width)))
+
+
+@inline
+def middle_and_spread(y: np.ndarray) -> tuple[float, float]:
+    """Of sorted claims: the median, and a standard deviation from the median distance to it."""
+    count, half = len(y), len(y) // 2
+    median, distance = y[(count - 1) // 2] / 2 + y[half] / 2, np.inf
+    for i in range(count - half):
+        distance = min(distance, max(median - y[i], y[i + half] - median))
+    return median, 1.48 * distance
+
+
+@inline
+def keep_trusted(worker: np.ndarray, values: np.ndarray, trust: np.ndarray, kept: np.ndarray) -> int:
+    """Copy the claims of trusted workers, or all if there are none. Gives their number."""
+    count = 0
+    for i in range(len(values)):
+        kept[count] = values[i]
+        count += int(trust[worker[i]] > 0.5)
+    if count:
+        return count
+    for i in range(len(values)):
+        kept[i] = values[i]
+    return len(values)
+
+
+@inline
+def _task(j: int, claims: Claims, anchors: Anchors, crowd: Crowd, scratch: np.ndarray) -> tuple[Task, float]:
+    """The task, and its median."""
+    first, constants = claims.starts[j], crowd.constants
+    worker, y = claims.worker[first : claims.starts[j + 1]], claims.y[first : claims.starts[j + 1]]
+    offset, weight, total = scratch[0, : len(y)], scratch[1, : len(y)], 0.0
+    median, spread = middle_and_spread(offset[: keep_trusted(worker, y, crowd.trust, offset)])
+    for i in range(len(y)):
+        offset[i], weight[i] = min(max(y[i] - median, -FARTHEST), FARTHEST), crowd.trust[worker[i]]
+        total += weight[i]
+    step = crowd.step * math.exp(-abs(median - crowd.zero) * crowd.log_unit) if crowd.log_unit else crowd.step
+    # A bound that most of a task's claims break does not hold for it.
+    inside = crowd.lower <= median <= crowd.upper
+    anchored = anchors.precision > 0 and not np.isnan(anchors.z[j])
+    spread = min(spread, FARTHEST)
+    task = Task(
+        worker,
+        offset,
+        weight,
+        total,
+        spread,
+        step * step / 12 + _LEAST_NOISE**2,
+        median - crowd.lower if inside else np.inf,
+        crowd.upper - median if inside else np.inf,
+        min(max(anchors.z[j] - median, -FARTHEST), FARTHEST) if anchored else 0.0,
+        anchors.precision if anchored else 0.0,
+        crowd.freedom,
+        crowd.junk_odds,
+        constants.junk_width + spread,
+        crowd.workers,
+        constants,
+        crowd.width,
+    )
+    return task, median
+
+
+class Judged(NamedTuple):
+    at: Solution
+    level: Lanes  # The posterior, if the task is at one of the levels.
+    odd: float  # The probability that it is at none.
+    odd_scale: float
+    evidence: float
+
+
+@inline
+def _of_levels(crowd: Crowd, row: int) -> Lanes:
+    return lanes.load(crowd.levels, row * len(crowd.width), crowd.width)
+
+
+@inline
+def _judge(task: Task, crowd: Crowd, terms: np.ndarray) -> Judged:
+    at = solve(task, _of_levels(crowd, TYPICAL_PRECISION))
+    score = evidence(task, at, terms) + _of_levels(crowd, LOG_SHARE)
+    best = lanes.highest(score)
+    level = lanes.exp(lanes.maximum(score - best, -60.0)) * lanes.minimum(_of_levels(crowd, RANK), 1.0)
+    total = lanes.total(level)
+    usual, (unusual, odd_scale) = best + math.log(total), odd_evidence(task)
+    odd = 0.0
+    if task.constants.odd_odds and len(task.offset) > 1 and not task.anchor_precision:
+        log_odds = unusual + math.log(task.constants.odd_odds) - usual
+        odds = math.exp(min(log_odds, 30.0))
+        odd, usual = odds / (1 + odds), usual + max(math.log(1 + odds), log_odds)
+    return Judged(at, level * (1 / total), odd, odd_scale, usual)
+
+
+@inline
+def _odd_noise(task: Task) -> float:
+    return math.sqrt(task.spread**2 + task.rounding)
+
+
+@inline
+def _noise(task: Task, judged: Judged, crowd: Crowd) -> float:
+    precision = _of_levels(crowd, TYPICAL_PRECISION) * judged.at.t * judged.at.t
+    return _either(math.sqrt(lanes.total(judged.level / precision)), _odd_noise(task), judged.odd)
+
+
+@inline
+def _either(usual: float, unusual: float, odd: float) -> float:
+    """A geometric blend, so that a small chance of a vast noise counts for little."""
+    return usual * (unusual / usual) ** odd if odd > 1e-12 else usual
+
+
+@kernel
+def _add_sums(
+    claims: Claims, anchors: Anchors, crowd: Crowd, scratch: np.ndarray, terms: np.ndarray, sums: Sums
+) -> None:
+    size = len(crowd.width)
+    for j in range(len(claims.starts) - 1):
+        fetch_workers(claims.starts, j + 1, claims.worker, crowd.workers, sums.workers)
+        task, median = _task(j, claims, anchors, crowd, scratch)
+        if len(task.offset) == 1 and not task.anchor_precision:
+            continue  # A lone claim says nothing of its worker.
+        if not task.spread and median == crowd.zero:
+            continue  # Nor does an empty photo say how they count a full one.
+        judged = _judge(task, crowd, terms)
+        share, sharpness = judged.level * (1 - judged.odd), judged.at.t * judged.at.t
+        lanes.add_to(sums.levels, 0, share)
+        lanes.add_to(sums.levels, size, share * sharpness)
+        junk = lanes.splat(0.0, crowd.width)
+        for i in range(len(task.offset)):
+            for row in range(4):
+                term = lanes.load(terms, (4 * i + row) * size, crowd.width)
+                lanes.add_to(sums.workers, (4 * task.worker[i] + row) * size, share * term)
+            junk += task.weight[i] * (1 - lanes.load(terms, (4 * i + COUNT) * size, crowd.width))
+        sums.junk[0] += lanes.total(share * junk) / (1 - crowd.constants.junk_weight)
+        sums.junk[1] += (1 - judged.odd) * task.total_weight
+        if task.spread:  # Where most claims agree, they show no scale.
+            _add_scale_sums(task, median, judged, crowd, sums)
+
+
+@inline
+def _add_scale_sums(task: Task, median: float, judged: Judged, crowd: Crowd, sums: Sums) -> None:
+    """So that scales can be compared, the density is in the unit that the scale has at its origin."""
+    log_slopes = -abs(median - crowd.zero)
+    for i in range(len(task.offset) if crowd.log_unit else 0):
+        log_slopes += task.weight[i] * abs(median + task.offset[i] - crowd.zero)
+    sums.fit[0] += judged.evidence - log_slopes * crowd.log_unit
+    sums.fit[1] += task.total_weight - 1
+    usual = math.sqrt(lanes.total(judged.level / _of_levels(crowd, TYPICAL_PRECISION)))
+    u = min(max(math.log(judged.odd_scale / usual), -_WILD), _WILD)
+    for power in range(3):
+        sums.noise[power] += u**power
+
+
+@kernel
+def _estimate(
+    claims: Claims,
+    anchors: Anchors,
+    crowd: Crowd,
+    scratch: np.ndarray,
+    terms: np.ndarray,
+    results: Estimates,
+) -> None:
+    """Equation (11)."""
+    typical = _of_levels(crowd, TYPICAL_PRECISION)
+    for j in range(len(claims.starts) - 1):
+        task, median = _task(j, claims, anchors, crowd, scratch)
+        judged = _judge(task, crowd, terms)
+        at, level, odd, _, _ = judged
+        variance, least, most = widened(task, at)
+        variance += _of_levels(crowd, CENTRE_VARIANCE) / (at.t * at.t)
+        mode = lanes.minimum(lanes.maximum(at.z, least), most)
+        z = mode
+        if crowd.log_unit and task.constants.smear:
+            log_unit = crowd.log_unit if median >= crowd.zero else -crowd.log_unit
+            z += task.constants.smear * smearing(task, at, log_unit, typical)
+            z = lanes.minimum(lanes.maximum(z, least), most)
+        truth = lanes.total(level * z)
+        usual = lanes.total(level * (variance + (z - truth) * (z - truth)))
+        results.truth[j] = median + truth
+        results.mode[j] = median + lanes.total(level * mode)
+        results.variance[j] = _either(usual, _odd_noise(task) ** 2 / len(task.offset), odd)
+        results.noise[j] = _noise(task, judged, crowd)
+        # Claims that agree more closely than any level allows show that no bias was at work.
+        tight = len(task.offset) > 1 and task.offset[-1] - task.offset[0] < _LEAST_NOISE
+        results.odd[j] = 1.0 if tight else odd
+        results.difficulty[j] = lanes.total(level * _of_levels(crowd, RANK))

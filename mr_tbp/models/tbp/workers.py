@@ -4,21 +4,28 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.contract import NORMAL_975, Columns, Parameters
-from mr_tbp.models.tbp import crowd, spam
+from mr_tbp.models.tbp import agreement, crowd
+from mr_tbp.models.tbp.flags import flags
 from mr_tbp.models.tbp.gold import Calibration
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.models.tbp.task import COUNT, WEIGHT
 
 
-def describe_workers(parameters: Parameters, tails: float) -> Columns:
+def gold_shift(calibration: Calibration, scale: Scale) -> float:
+    """How far gold moves the typical answer, or the nearest that it has seen, on the model's scale."""
+    typical = scale.back(np.zeros(1)).clip(calibration.least_answer, calibration.most_answer)
+    return float(calibration.step(typical, scale)[0]) if calibration.tasks else 0.0
+
+
+def describe_workers(parameters: Parameters, freedom: float) -> Columns:
     """On the log scale these hold at the typical truth, and grow in proportion to it."""
     workers, shared = parameters.workers, parameters.shared
-    scale, calibration, share = Scale.of(shared), Calibration.of(shared), shared["share"]
-    count = workers["sums"][:, COUNT]
+    scale, share, seen = Scale.of(shared), shared["share"], agreement.Sums(*workers["agreement"].T)
     # Gold may have shown that the crowd's zero is not the truth's.
-    bias = workers["bias"] - calibration.shift
+    shift = gold_shift(Calibration.of(shared), scale)
+    bias, bias_variance = workers["bias"] - shift, workers["bias_variance"]
     # Student's scale as a standard deviation. Claims that are nearer normal weigh less on average.
-    noise = np.sqrt((tails + 3) / (tails + 1) / workers["precision"])
+    noise = np.sqrt((freedom + 3) / (freedom + 1) / workers["precision"])
 
     def size(y: np.ndarray) -> np.ndarray:
         return y / scale.slope(0.0)
@@ -30,23 +37,19 @@ def describe_workers(parameters: Parameters, tails: float) -> Columns:
         return np.einsum("ik,k->i", per_level, weights)
 
     # With few claims the levels' errors are mostly the worker's own, so they add up in step.
-    in_step = (
-        shared["bias_spread"][0] / shared["bias_spread"].sum() / (1 + overall(workers["sums"][:, WEIGHT]))
-    )
-    doubt = in_step * overall(np.sqrt(workers["doubt"])) ** 2 + (1 - in_step) * overall(
-        workers["doubt"], share**2
-    )
-    reach = NORMAL_975 * np.sqrt(doubt + shared["drift"] @ share**2)
+    own_part = shared["bias_spread"][0] / shared["bias_spread"].sum()
+    in_step = own_part / (1 + overall(workers["sums"][:, WEIGHT]))
+    unsure = in_step * overall(np.sqrt(bias_variance)) ** 2 + (1 - in_step) * overall(bias_variance, share**2)
+    reach = NORMAL_975 * np.sqrt(unsure + shared["centre_variance"] @ share**2)
     mean_bias, variance = overall(bias), overall(noise**2)
-    claims = count * tails / (tails + 3) + crowd.prior_claims(shared).min()
-    log_doubt = overall(noise**4 / claims, share**2) / variance**2 / 2
-    factor = np.exp(NORMAL_975 * np.sqrt(log_doubt))
+    claims = workers["sums"][:, COUNT] * freedom / (freedom + 3) + crowd.prior_claims(shared).min()
+    factor = np.exp(NORMAL_975 * np.sqrt(overall(noise**4 / claims, share**2) / variance**2 / 2))
     mean_noise = size(np.sqrt(variance))
 
-    rows, constant, reasons = spam.flags(workers["agreement"], shared, scale.reach)
-    # A spammer's fitted bias means little, least of all near a bound. Give the plain mean error.
-    seen = workers["agreement"][rows]
-    mean_bias[rows] = (seen[:, spam.X] - seen[:, spam.M]) / seen[:, spam.N] - calibration.shift
+    rows, names, reasons = flags(workers["agreement"], shared, seen.expert > 0)
+    # Claims that do not follow the others' were mostly taken for junk, so give their plain mean error.
+    lost = rows[np.isin(names, ["constant", "random", "reversed"])]
+    mean_bias[lost] = (seen.x[lost] - seen.m[lost]) / seen.n[lost] - shift
     empty = pl.Series([None], dtype=pl.String).new_from_index(0, len(bias))
     columns = {
         "bias": offset(mean_bias),
@@ -55,9 +58,10 @@ def describe_workers(parameters: Parameters, tails: float) -> Columns:
         "noise": mean_noise,
         "noise_low": mean_noise / factor,
         "noise_high": mean_noise * factor,
-        "flag": empty.clone().scatter(rows, ["constant" if same else "random" for same in constant]),
+        "flag": empty.clone().scatter(rows, names),
         "flag_reason": empty.clone().scatter(rows, reasons),
     }
     for rank, level in enumerate(np.argsort(shared["variance"]), 1):
         columns |= {f"bias_{rank}": offset(bias[:, level]), f"noise_{rank}": size(noise[:, level])}
-    return columns
+    majorities = np.where(seen.majorities > 0, seen.majorities, np.nan)
+    return columns | {"exact": seen.with_majority / majorities}

@@ -1,0 +1,198 @@
+"""Whether a value that workers agree on is the very truth: (12) and (13) of docs/tbp-equations.md.
+
+A task's pattern counts its claims by their distance from the commonest one, in steps of the scale.
+A mixture explains the patterns, and each of its components is of one of three kinds:
+
+    rounded   noise about a truth that lies anywhere between two steps
+    copied    a few claims are alike, and the rest are anywhere
+    exact     most claims are the truth, and the rest are slips
+
+The components' shares and the sizes of slips are learned from the sample. So the clear tasks of a file
+decide its doubtful ones: 3, 3, 4 is a 3 among counts that are mostly right, and 3.3 among coarse ratings.
+Tasks whose commonest claim is 0 have a mixture of their own, as empty photos are easy when counts are not.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_tbp.core.block import Block
+from mr_tbp.core.contract import Tables
+from mr_tbp.models.tbp.constants import Constants
+from mr_tbp.models.tbp.posterior import keep_trusted
+from mr_tbp.native import inline, kernel
+
+EDGES = np.array([0.5, 1.5, 2.5, 4.5, 10.5])  # Between the bins of distance, on either side.
+ON = len(EDGES)  # The bin of the commonest value itself.
+NOISES = np.array([0.4, 0.6, 1.0, 1.6, 3.2, 6.4, 20.0, 400.0])  # Of the rounded components, in steps.
+CHANCES = np.array([0.1, 0.3, 0.6, 0.8, 0.95])  # Of giving the value: two copied components, three exact.
+# By mixture and component. Noise that is clipped at 0 ties there, so a 0 needs more agreement.
+IS_EXACT = np.concatenate([np.zeros_like(NOISES), CHANCES]) > np.array([[0.5], [0.7]])
+_PRIOR_SLIPS = np.array([2.0, 0.5, 0.5, 0.5, 1.5, 0, 1.5, 0.5, 0.5, 0.5, 2.0])  # In claims, by bin.
+_PRIOR_SHARES = np.where(IS_EXACT, 1 / IS_EXACT.sum(1, keepdims=True), 1 / (~IS_EXACT).sum(1, keepdims=True))
+_ROUNDS = 40
+_BEYOND_DOUBT = 0.95  # A value without a majority stands only on a task that is this surely exact.
+UNLEARNED = {"components": _PRIOR_SHARES / 2, "slips": np.tile(_PRIOR_SLIPS / _PRIOR_SLIPS.sum(), (2, 1))}
+
+
+class Patterns(NamedTuple):
+    value: np.ndarray  # Per task, the commonest claim,
+    rivals: np.ndarray  # and how many claims are as common.
+    counts: np.ndarray  # By task and bin.
+    low: np.ndarray  # The two middle claims, which are one if there is an odd number.
+    high: np.ndarray
+
+
+class Agreed(NamedTuple):
+    value: np.ndarray  # Per task: the truth if the task is exact, or NaN if no value stands out.
+    probability: np.ndarray  # That the task is exact.
+
+
+def patterns(block: Block, trust: np.ndarray, step: float) -> Patterns:
+    """Of the claims of trusted workers."""
+    value, rivals, low, high = np.ones((4, len(block)))
+    found = Patterns(value, rivals, np.zeros((len(block), 2 * ON + 1)), low, high)
+    _count(block.starts, block.worker, block.value, trust, step or 1.0, found)
+    return found
+
+
+def learn(found: Patterns, constants: Constants) -> Tables:
+    """The shares of the components, and of the slips' bins: a row for each mixture."""
+    compared = found.counts.sum(1) > 1
+    chosen = (compared & ((found.value == 0) == zero) for zero in (False, True))
+    fits = [_fit(found.counts[rows], found.rivals[rows], k, constants) for k, rows in enumerate(chosen)]
+    return {"components": np.array([fit[0] for fit in fits]), "slips": np.array([fit[1] for fit in fits])}
+
+
+def _fit(
+    counts: np.ndarray, rivals: np.ndarray, mixture: int, constants: Constants
+) -> tuple[np.ndarray, ...]:
+    """By EM, on the distinct patterns."""
+    counts, rivals, tasks, _ = _distinct(counts, rivals)
+    rounded, prior, is_exact = _rounded(counts), _PRIOR_SHARES[mixture], IS_EXACT[mixture]
+    shares, slips = prior, _PRIOR_SLIPS / _PRIOR_SLIPS.sum()
+    for done in range(2 * _ROUNDS):
+        posterior = tasks[:, None] * _posterior(counts, rivals, rounded, shares, slips)
+        shares = (posterior.sum(0) + prior) / (tasks.sum() + 2)
+        if done >= _ROUNDS:
+            # Few claims a task leave the mixture in doubt. Then a file is more likely of one kind than both.
+            exact = shares[is_exact].sum()
+            shares = shares * np.where(is_exact, exact, 1 - exact) ** constants.one_kind
+            shares = (shares / shares.sum() * tasks.sum() + prior) / (tasks.sum() + 2)
+        slips = np.einsum("jp,jb->b", posterior[:, len(NOISES) :], counts) * (_PRIOR_SLIPS > 0) + _PRIOR_SLIPS
+        slips /= slips.sum()
+    return shares, slips
+
+
+def _distinct(counts: np.ndarray, rivals: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct patterns, the tasks that have each, and each task's pattern."""
+    keys = np.einsum("jb,b->j", counts, np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31])) + rivals
+    _, first, pattern, tasks = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return counts[first], rivals[first], tasks, pattern
+
+
+def exact_share(shared: Tables) -> float:
+    """Of the tasks whose commonest claim is not 0."""
+    return float(shared["components"][0, IS_EXACT[0]].sum())
+
+
+def agreed(found: Patterns, shared: Tables) -> Agreed:
+    on, claims, probability = found.counts[:, ON], found.counts.sum(1), np.zeros(len(found.value))
+    for k, (shares, slips) in enumerate(zip(shared["components"], shared["slips"], strict=True)):
+        # With under a fifth of the claims on one value, no exact component has a chance.
+        rows = np.flatnonzero((claims > 1) & (5 * on >= claims) & ((found.value == 0) == k))
+        counts, rivals, _, pattern = _distinct(found.counts[rows], found.rivals[rows])
+        posterior = _posterior(counts, rivals, _rounded(counts), shares, slips)
+        probability[rows] = posterior[:, IS_EXACT[k]].sum(1)[pattern]
+    probability[(on == claims) & (claims > 1)] = 1  # Where all agree, their usual biases were not at work.
+    clear = (2 * on > claims) | ((found.rivals == 1) & (probability > _BEYOND_DOUBT))
+    return Agreed(np.where(clear & (claims > 1), found.value, np.nan), probability)
+
+
+def _posterior(
+    counts: np.ndarray, rivals: np.ndarray, rounded: np.ndarray, shares: np.ndarray, slips: np.ndarray
+) -> np.ndarray:
+    """By task and component."""
+    on = counts[:, ON, None]
+    slipped = np.einsum("jb,b->j", counts, np.log(np.where(slips > 0, slips, 1))) + np.log(rivals)
+    tied = on * np.log(CHANCES) + (counts.sum(1, keepdims=True) - on) * np.log(1 - CHANCES) + slipped[:, None]
+    score = np.hstack([rounded, tied]) + np.log(shares)
+    odds = np.exp(score - score.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
+
+
+def _rounded(counts: np.ndarray) -> np.ndarray:
+    """The log likelihood by task and rounded component, summed over where the truth may lie."""
+    log_bins, log_spacing = _rounded_bins()
+    score = np.einsum("jb,npb->jnp", counts, log_bins)
+    best = score.max(2)
+    return best + np.log(np.exp(score - best[..., None]).sum(2)) + log_spacing
+
+
+@cache
+def _rounded_bins() -> tuple[np.ndarray, np.ndarray]:
+    """The log chance of each bin, by noise and place of the truth; and the log distance between places."""
+    places = np.linspace(-2, 2, 13)
+    edges = np.concatenate([-EDGES[::-1], EDGES]) / NOISES[:, None, None] - places[:, None]
+    below = 1 / (1 + np.exp(-1.7 * edges))  # The logistic curve: near normal, with people's longer tails.
+    return np.log(np.diff(below, prepend=0, append=1) + 1e-12), np.log(NOISES * (places[1] - places[0]))
+
+
+@inline
+def _coarsest_step(one: float, other: float, step: float) -> float:
+    """The largest of 1, 5, 10, 50 and so on that both are multiples of, since people round."""
+    power = 10.0 ** math.floor(math.log10(step))
+    while power < abs(one - other):
+        for grid in 5 * power, 10 * power:
+            if max(abs(one / grid - np.rint(one / grid)), abs(other / grid - np.rint(other / grid))) > 1e-6:
+                return step
+            step = max(step, grid)
+        power *= 10
+    return step
+
+
+@inline
+def _middle_dissent(x: np.ndarray, start: int, stop: int) -> float:
+    """Of the sorted claims outside `start:stop`, the one at the median distance from those inside."""
+    value, other, low, high = x[start], x[start], start - 1, stop
+    for _ in range((len(x) - (stop - start) + 1) // 2):
+        if high == len(x) or (low >= 0 and value - x[low] < x[high] - value):
+            other, low = x[low], low - 1
+        else:
+            other, high = x[high], high + 1
+    return other
+
+
+@kernel
+def _count(
+    starts: np.ndarray,
+    worker: np.ndarray,
+    value: np.ndarray,
+    trust: np.ndarray,
+    finest: float,
+    found: Patterns,
+) -> None:
+    kept = np.empty(len(value))
+    for j in range(len(starts) - 1):
+        task = slice(starts[j], starts[j + 1])
+        count = keep_trusted(worker[task], value[task], trust, kept)
+        found.low[j], found.high[j] = kept[(count - 1) // 2], kept[count // 2]
+        x, start, stop, tie = kept[:count], 0, 0, 0
+        for end in range(1, count + 1):
+            if end < count and x[end] == x[tie]:
+                continue
+            if end - tie >= stop - start:
+                found.rivals[j] = 1 if end - tie > stop - start else found.rivals[j] + 1
+                # Of values that are equally common, the nearest to the middle.
+                if end - tie > stop - start or abs(tie + end - count) < abs(start + stop - count):
+                    start, stop = tie, end
+            tie = end
+        found.value[j] = x[start]
+        step = _coarsest_step(x[start], _middle_dissent(x, start, stop), finest)
+        for i in range(count):
+            steps, away = abs(x[i] - x[start]) / step, int(x[i] != x[start])
+            while 0 < away < ON and steps > EDGES[away]:
+                away += 1
+            found.counts[j, ON + (away if i > start else -away)] += 1
