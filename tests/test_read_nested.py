@@ -277,3 +277,20 @@ def test_what_only_looks_like_a_list_or_a_key_is_not_taken_for_one(tmp_path):
     )
     tallies = [{"id": task, "votes": {x: votes.count(x) for x in votes}} for task, votes in VOTES.items()]
     assert "no worker column" in refusal(json_lines(tmp_path / "a", tallies))
+
+
+def test_lists_of_several_criteria_with_no_worker(tmp_path):
+    records = [{"id": n, "experts": [{"style": 30 + n, "sense": 40}] * 2} for n in range(3)]
+    found = claims_of(json_lines(tmp_path / "a", records), label="experts.*")
+    assert found[:3] == [
+        ("0\x1fexperts.style", "anonymous 1", 30),
+        ("0\x1fexperts.style", "anonymous 2", 30),
+        ("0\x1fexperts.sense", "anonymous 1", 40),
+    ]
+
+
+def test_keyed_settings_beside_the_claims_are_no_claims(tmp_path):
+    table(tmp_path / "claims.csv", HEADER, *TREES)
+    saved(tmp_path / "people.json", json.dumps({worker: {"sex": "f", "town": "Rye"} for worker in WORKERS}))
+    saved(tmp_path / "settings.json", json.dumps({"fit": {"rounds": 3}}))
+    assert claims_of(tmp_path) == TREES

@@ -185,3 +185,26 @@ def test_voices_stay_apart_across_chunks_and_need_asking_for_beside_other_column
 )
 def test_a_flag_that_cannot_apply_is_refused(options, message, tmp_path):
     assert message in refusal(saved(tmp_path / "a.csv", "task,a,b\nt,15,16\nu,25,26\n"), **options)
+
+
+def test_a_forms_closing_rows_are_no_workers_and_a_log_is_no_form(tmp_path):
+    source = source_of(
+        saved(tmp_path / "a.csv", "A?,B?,Timestamp\n15,30,10:00\n17,32,10:05\n,,\n16,31,\n32,62,Total\n")
+    )
+    assert {worker for _, worker, _ in claims_of(source)} == {"row 1", "row 2"}
+    assert source.tally.left_out == {"row with no time stamp": 2}
+    log = saved(tmp_path / "a.csv", "timestamp,username,url,rating\n10:00,a,x,15\n10:05,b,x,17\n")
+    assert "no task column and no worker column" in refusal(log)
+    assert "leave out --worker-per row" in refusal(
+        saved(log, "task,worker,label\nt,a,15\n"), worker_per="row"
+    )
+
+
+def test_ticked_codes_are_not_taken_for_decimals(tmp_path):
+    path = saved(tmp_path / "a.csv", 'ResponseId,Q1\nResponse ID,Which?\nR_a,"1,3"\nR_b,3\n')
+    assert "--split , or --decimal ," in refusal(path)
+    assert claims_of(path, "categorical", split=",") == [
+        ("Q1", "R_a", "1"),
+        ("Q1", "R_a", "3"),
+        ("Q1", "R_b", "3"),
+    ]

@@ -15,6 +15,7 @@ from mr_tbp.io.json_text import cell_text, export_of_record, loads, scalar_text
 from mr_tbp.io.layout import BOM, HIVE_SEPARATOR, Constants, Grid, Layout, NoHeader
 from mr_tbp.io.long import Misread, long_layout
 from mr_tbp.io.options import MAX_COLUMNS, ReadOptions
+from mr_tbp.io.surveys import is_qualtrics
 from mr_tbp.io.values import Spelling
 from mr_tbp.io.wide import wide_layout
 
@@ -167,7 +168,7 @@ def _by_number(
 
 def _header_row(rows: Grid, options: ReadOptions, roles: Sequence[str]) -> int:
     for place, row in enumerate(rows):
-        if _recognised(row, options, roles):
+        if _recognised(row, options, roles) or is_qualtrics(row):
             return place
     # A title fills few of the columns. So may the first row of a sheet with no header, but with labels.
     used = len({place for row in rows for place, cell in enumerate(row) if cell})

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp.errors import InputError
 from mr_tbp.io.columns import CLAIMS, IDS, candidates, export_of, named
 from mr_tbp.io.json_text import KEY, cell_text, export_of_record
+from mr_tbp.io.layout import NoHeader
 from mr_tbp.io.nested import under
 from mr_tbp.io.options import ReadOptions
 
@@ -97,7 +97,7 @@ def _outer_role(document: dict[str, Any], name: str) -> str:
         and min(outer, inner) < _CLEAR * max(outer, inner)
     ):
         return "task" if outer < inner else "worker"
-    raise InputError(
+    raise NoHeader(
         f"{name} is keyed twice, and its outer keys, such as {next(iter(document))!r}, may be "
         f"tasks or workers; "
         f"say which with --task key or --worker key"

@@ -43,6 +43,8 @@ def long_layout(
         listed_ids=_ids_are_listed(sample, ids, found.get("worker", [""])[0], labels[0], options.split),
         keyed=chosen.keyed,
     )
+    if options.worker_per == "row" and layout.names_workers:
+        raise Misread(f"{name} names its workers in {layout.roles()['worker']}; leave out --worker-per row")
     _check_ids(sample, ids, name)
     if roles == CLAIMS and options.split is None and (layout.names_workers or options.worker_per):
         _check_coordinates(sample, layout, name)

@@ -11,6 +11,7 @@ from pathlib import Path
 from mr_tbp.errors import InputError
 from mr_tbp.io.columns import CLAIMS, QUESTIONS, listed, plain
 from mr_tbp.io.files import open_table
+from mr_tbp.io.json_text import KEY
 from mr_tbp.io.layout import Layout, NoHeader
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.ownership import REPORT, listed_files, stored_run
@@ -64,11 +65,18 @@ def claim_files(given: str | os.PathLike[str], options: ReadOptions) -> list[Pat
     if any(layout.names_workers for layout in layouts.values()) and not options.worker_per:
         for path in [path for path, layout in layouts.items() if not layout.names_workers]:
             strays[path] = NoHeader(f"{path} has no worker column", layouts.pop(path).names)
+    if not all(KEY in layout.names for layout in layouts.values()):  # Settings, too, are keyed JSON.
+        strays |= {path: NoHeader(str(path)) for path, layout in layouts.items() if KEY in layout.names}
+        layouts = {path: layout for path, layout in layouts.items() if path not in strays}
     _check_partitions(layouts, options)
     widths = {len(layout.names) for layout in layouts.values()}
     for path, stray in strays.items():
         # As wide as the claims, it may well be claims under a mistyped header, or under none.
-        if len(stray.names) in widths and {"truth", "gold", "text"}.isdisjoint(map(plain, stray.names)):
+        if (
+            KEY not in stray.names
+            and len(stray.names) in widths
+            and {"truth", "gold", "text"}.isdisjoint(map(plain, stray.names))
+        ):
             raise InputError(f"{stray}. If it holds no claims, name the files that do in place of {given}")
         _log.warning(f"{path} is not read: it is no table of claims")
     kinds = {layout.shape: str(path) for path, layout in layouts.items()}

@@ -50,7 +50,7 @@ class Roles:
             self._do_without_columns()
 
     def _fill(self, role: str, names: Iterable[str], **how: bool) -> None:
-        taken = {name for some in self.found.values() for name in some}
+        taken = {"", *(name for some in self.found.values() for name in some)}
         free = [name for name in names if name not in taken]
         if not self.found.get(role) and (some := candidates(role, free, self._options, **how)):
             self.found[role] = some
@@ -92,18 +92,20 @@ class Roles:
         if self._per_table and not found["worker"]:
             del found["worker"]
         missing = [role for role in ("task", "worker") if found.get(role) == [] and not options.given(role)]
-        if not missing or (len(found["label"]) != 1 and "worker" in missing):
+        if not missing:
             return
         free = [name for name in sample.names if name and all(name not in some for some in found.values())]
         values = sample.values(found["label"][0], options.split) if found["label"] else []
-        if _are_keyed(values) and (options.label or not _are_tallies(values)):
+        if _are_tallies(values) and not options.worker_per:
+            return
+        if len(found["label"]) == 1 and _are_keyed(values):
             self.keyed = missing[-1]
             del found[self.keyed]
         elif len(missing) == 1 and KEY in free:
             found[missing[0]] = [KEY]
         elif missing == ["task"] and "worker" not in found:
             found["task"] = named("text", free)
-        elif missing == ["worker"]:
+        elif missing == ["worker"] and found["label"]:
             nothing_else = not free and not sample.holds_lists(found["label"][0])
             if options.worker_per or _are_votes(values) or (nothing_else and sample.repeats(found["task"])):
                 del found["worker"]
@@ -115,11 +117,10 @@ def _are_keyed(values: list[Any]) -> bool:
 
 def _are_tallies(values: list[Any]) -> bool:
     """Counts or shares by class, which add up alike in every row."""
-    if len(values) < 2 or not all(
-        isinstance(value, dict) and all(map(is_number, value.values())) for value in values
-    ):
+    rows = [list(value.values()) if isinstance(value, dict) else value for value in values]
+    if len(rows) < 3 or not all(isinstance(row, list) and all(map(is_number, row)) for row in rows):
         return False
-    return len({round(sum(value.values()), 1) for value in values}) == 1
+    return len({round(sum(row), 1) for row in rows}) == 1
 
 
 def _are_votes(values: list[Any]) -> bool:

@@ -21,6 +21,7 @@ class Sample:
         self._values = {
             names[place]: list(map(parsed, islice(filter(None, self.cells(names[place])), _NESTED_ROWS)))
             for place in sorted(opened)
+            if names[place]
         }
         self.paths: dict[str, list[str]] = {}
         for name, values in self._values.items():
@@ -54,7 +55,7 @@ class Sample:
         """Adds a path such as `votes.*.label`, the label under each key of `votes`, if there is one."""
         above, star, below = wanted.partition(".*")
         found = named(above, [*self.names, *self.paths]) if star and below[:1] in ("", ".") else []
-        if not found or not self.holds_objects(found[0]):
+        if not found or not self.holds_objects(found[0]) or self.holds_lists(found[0]):
             return []
         self.paths[wanted] = [*self.paths.get(found[0], found[:1]), "*", *below.split(".")[1:]]
         return [wanted]

@@ -29,10 +29,12 @@ def joined(parts: Sequence[pl.Series]) -> pl.Series:
 
 def unnested(frame: pl.DataFrame, layout: Layout, rejected: list[Rejected]) -> pl.DataFrame:
     """Follow the dotted paths, and give each place in lists that stand side by side its own row."""
+    if (exploded := _exploded(frame, layout)) is not None:
+        return exploded
     labels = list(layout.labels) or [layout.columns[role] for role in layout.columns if role not in IDS]
     ids = [name for name in layout.sources if name not in labels and name not in layout.constants]
     split = layout.spelling.split if layout.listed_ids else None
-    cells = {name: as_text(frame[name]).to_list() for name in layout.used}
+    cells = {name: trimmed(as_text(frame[name])).to_list() for name in layout.used}
     values = {name: [parsed(cell) for cell in column] for name, column in cells.items()}
 
     def column(name: str) -> list[Any]:
@@ -53,6 +55,19 @@ def unnested(frame: pl.DataFrame, layout: Layout, rejected: list[Rejected]) -> p
             rejected.append(Rejected(line, str(error)))
     schema = {LINE: pl.Int64} | dict.fromkeys([*ids, KEYS, *labels], pl.String)
     return pl.DataFrame(rows, schema, orient="row")
+
+
+def _exploded(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame | None:
+    """Typed lists of plain values need no Python, if their lengths agree."""
+    nested = [frame[name] for name in layout.used if frame[name].dtype.is_nested()]
+    if layout.paths or layout.keyed or layout.labels or layout.spelling.split or len(nested) < 2:
+        return None
+    flat = all(isinstance(lists.dtype, pl.List) and not lists.dtype.inner.is_nested() for lists in nested)
+    names = [lists.name for lists in nested]
+    if not flat or layout.columns.get("label") not in names:
+        return None
+    alike = all(lists.list.len().equals(nested[0].list.len()) for lists in nested)
+    return frame.explode(names, empty_as_null=True) if alike else None
 
 
 def _claims(ids: list[Any], labels: list[Any], layout: Layout) -> Iterator[tuple[str | None, ...]]:

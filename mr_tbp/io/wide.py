@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+import polars as pl
+
 from mr_tbp.errors import InputError
 from mr_tbp.io import surveys
 from mr_tbp.io.cells import column_names
@@ -51,13 +53,9 @@ def wide_layout(
         options.given(other) or (options.given(role) and not candidates(role, first, options))
     ):
         return None
-    about = _about_responses(first) if form else {}
-    if "response" in about:
-        body = [
-            row
-            for row in body
-            if not re.search(surveys.HEADING, [*row, *[""] * len(first)][about["response"]])
-        ]
+    about = surveys.telling_columns(first) if form else {}
+    if form:
+        body = _responses(body, about)
     ids = _id_columns(first, role, options, name)
     others = [cell for place, cell in enumerate(first) if place not in ids]
     if not body or (not told and _is_long(others, options)):
@@ -92,9 +90,15 @@ def wide_layout(
         unclear = columns.numbers.keys() & columns.labels if headless else not ids
         if len(body) < 2 or repeats or unclear or not _is_plainly_wide(first, free, columns, options, name):
             return None
+    if across == "property" and not options.label and len(candidates("label", others)) > 1:
+        return None
     chosen = _named_columns(free, across, options, name) or _likely_columns(free, across, columns, form, name)
     if not chosen or (across == "property" and not ids and len(chosen) < len(free)):  # One may be the task.
         return None
+    if form and not options.decimal and options.split is None and (ticked := columns.ticked_boxes(chosen)):
+        raise InputError(
+            f"{name}: {ticked!r} may be several ticked boxes or one number; say --split , or --decimal ,"
+        )
     if twice := [heading for heading, count in Counter(free[place] for place in chosen).items() if count > 1]:
         raise InputError(f"{name} has several columns called {twice[0]!r}; rename all but one")
 
@@ -103,7 +107,8 @@ def wide_layout(
     roles = {what: keys[place] for what, place in (about | ({role: ids[0]} if ids else {})).items()}
     return replace(
         layout,
-        columns=roles | ({"property": parts[0]} if parts else {}),
+        columns=roles
+        | ({"property": keys[first.index(parts[0])] if parts[0] in first else parts[0]} if parts else {}),
         key=tuple(keys[place] for place in ids) if len(ids) > 1 else (),
         labels=tuple(keys[place] for place in chosen),
         constants={column: partition[column] for column in parts if column not in first},
@@ -151,12 +156,12 @@ def _likely_columns(free: Headings, across: str, columns: Columns, form: bool, n
     return chosen
 
 
-def _about_responses(names: list[str]) -> dict[str, int]:
-    """The columns that tell which of Qualtrics' rows are responses."""
-    found = {"response": named("ResponseId", names), "status": named("Status", names)}
-    return {
-        what: names.index(some[0]) for what, some in found.items() if some and surveys.is_qualtrics(names)
+def _responses(body: Grid, about: dict[str, int]) -> Grid:
+    telling = {
+        what: pl.Series(["".join(row[place : place + 1]) for row in body], dtype=pl.String)
+        for what, place in about.items()
     }
+    return [row for row, why in zip(body, surveys.why_no_response(telling), strict=True) if not why]
 
 
 def _across(names: list[str], options: ReadOptions, name: str, form: bool) -> str:

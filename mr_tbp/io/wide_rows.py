@@ -31,11 +31,11 @@ def wide_rows(table: Table, options: ReadOptions, prefix: str = "") -> Iterator[
             *(pl.lit(value, pl.String).alias(name) for name, value in layout.constants.items()),
         )
         dropped = Counter[str]()
-        if "response" in columns:
-            frame = frame.filter(~frame[columns["response"]].str.contains(surveys.HEADING).fill_null(False))
-        if "status" in columns:
-            trial = surveys.is_trial(frame[columns["status"]])
-            frame, dropped["preview, test or spam response"] = frame.filter(~trial), int(trial.sum())
+        if "time" in columns or "response" in columns:
+            frame = frame.filter(pl.any_horizontal(frame[name].is_not_null() for name in layout.used))
+            why = surveys.why_no_response({what: frame[name] for what, name in columns.items()})
+            dropped.update(why.filter(why != surveys.HEADING))
+            frame = frame.filter(why.is_null())
         claims = frame.unpivot(list(layout.labels), index=LINE, variable_name="\0name", value_name="\0label")
         claims = claims.drop_nulls().rename({"\0name": across, "\0label": "label"})
         if role in columns:

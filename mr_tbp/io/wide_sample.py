@@ -1,5 +1,6 @@
 """What the first cells of a wide table say about its columns."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -65,8 +66,16 @@ class Columns:
         ]
         return 2 * sum(gaps) > len(gaps) and len(set(self.numbers.values())) > 5
 
+    def ticked_boxes(self, places: list[int]) -> str | None:
+        """A cell such as 1,3 whose parts are also other cells of its column."""
+        for cells in (set(self.cells[place]) for place in places):
+            for cell in sorted(cell for cell in cells if re.fullmatch(r"[0-9]{1,2}(,[0-9]{1,2})+", cell)):
+                if not cells.isdisjoint(cell.split(",")[1:]):
+                    return cell
+        return None
+
     def hold_objects(self, places: list[int]) -> bool:
-        firsts = (cell for place in places for cell in self.cells[place][:1] if cell.startswith(OPENINGS))
+        firsts = (cell for place in places for cell in self.cells[place][:2] if cell.startswith(OPENINGS))
         return any(
             isinstance(value, dict) or (isinstance(value, list) and dict in map(type, value))
             for value in map(parsed, firsts)

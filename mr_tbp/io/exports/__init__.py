@@ -67,6 +67,8 @@ class Exports:
 
         unnamed = not any(piece.frame["worker"].count() for piece in pieces)
         anonymous = unnamed and self._shapes <= {"toloka", "prodigy"} and not reading.options.worker
+        if reading.options.worker_per == "row" and not anonymous:
+            raise InputError("the export names its workers; leave out --worker-per row")
         if len(fields) > 1:
             part = pl.when(pl.col("field").is_not_null()).then(
                 pl.concat_str("property", "field", separator=JOINT, ignore_nulls=True)

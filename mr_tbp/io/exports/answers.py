@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import reduce
 from operator import and_
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -118,6 +119,7 @@ class Reading:
     pseudonyms: Pseudonyms
     roles: dict[str, str] = field(default_factory=dict)  # In words, where each comes from.
     seen: set[str] = field(default_factory=set)  # The ids of rows that a later export may repeat.
+    jobs: dict[Path, str] = field(default_factory=dict)  # A name for the folder of each.
     dropped: Counter[str] = field(default_factory=Counter)
 
     def note(self, task: Iterable[str], worker: str | None) -> None:

@@ -48,7 +48,9 @@ def _one_name_per_task(answers: list[Answer], reading: Reading) -> list[Answer]:
     """Ids stand unless one is given to different data, or much of the data has an id in each origin."""
     described = [answer for answer in answers if answer.data]
     keys = sorted(set.intersection(*(set(answer.data) for answer in described))) if described else []
-    if not keys:
+    first: dict[str | None, Answer] = {}
+    one_origin = len({(answer.origin, answer.project) for answer in described}) == 1
+    if not keys or (one_origin and all(first.setdefault(a.task, a).data == a.data for a in described)):
         return answers
 
     def tells_apart(name: Callable[[Answer], str]) -> bool:

@@ -24,10 +24,13 @@ def _answers(line: int, record: dict[str, Any], table: Table, reading: Reading) 
     reading.note(task, worker)
     fields, button = _fields(record, options.label), record["answer"]
     name = picked(task, record)
-    data = {} if options.task else {"_input_hash": str(record["_input_hash"])}
-    if "answer" in fields and (asked := _question(record, options.property)):
-        # Accepting one label or span says nothing of another on the same text.
-        name, data = f"{name}{JOINT}{asked}", {key: f"{value}{JOINT}{asked}" for key, value in data.items()}
+    # One text may be asked about with several labels or spans, and these must then name the tasks too.
+    asked = (
+        _question(record, options.property)
+        if "answer" in fields or record.get("_view_id") == "choice"
+        else ""
+    )
+    shown = JOINT.join(filter(None, [name if options.task else str(record["_input_hash"]), asked]))
     counts = button == "accept" or (button == "reject" and "answer" in fields)
     yield Answer(
         line,
@@ -37,7 +40,7 @@ def _answers(line: int, record: dict[str, Any], table: Table, reading: Reading) 
         None if counts else "rejected example" if button == "reject" else "ignored example",
         property=picked(options.given("property"), record),
         origin=table.name,
-        data=data,
+        data={"the input and what is asked of it": shown},
     )
 
 

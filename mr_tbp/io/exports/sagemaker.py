@@ -25,7 +25,7 @@ def _answers(line: int, record: dict[str, Any], table: Table, reading: Reading) 
     if "answers" in record:
         if options.task or options.property:
             raise InputError(f"{table.name} has only answers, and no column for --task or --property")
-        task, data = _object(Path(table.name).resolve())
+        task, data = _object(Path(table.name).resolve(), reading.jobs)
         responses = [(answer, answer["answerContent"]) for answer in record["answers"]]
         reading.note(["the file's folder"], options.worker or "workerId")
     else:
@@ -45,12 +45,14 @@ def _answers(line: int, record: dict[str, Any], table: Table, reading: Reading) 
         yield Answer(line, scalar_text(task), worker, fields, property=part, origin=table.name, data=data)
 
 
-def _object(path: Path) -> tuple[str, dict[str, str]]:
+def _object(path: Path, jobs: dict[Path, str]) -> tuple[str, dict[str, str]]:
     """Only the folder tells the object's number, and each job counts from 0."""
     if not path.parent.name.isdigit():  # Files taken out of their folders must not become one task.
         return f"{path.parent.name}/{path.stem}", {}
     job = next(folder for folder in path.parents[1:] if not _WITHIN_A_JOB.fullmatch(folder.name))
-    return path.parent.name, {"job and folder": f"{job.name}/{path.parent.name}"}
+    if job not in jobs:
+        jobs[job] = str(job) if job.name in jobs.values() else job.name
+    return path.parent.name, {"job and folder": f"{jobs[job]}/{path.parent.name}"}
 
 
 def _content(annotation: dict[str, Any]) -> Any:

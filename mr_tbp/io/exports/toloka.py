@@ -37,7 +37,8 @@ def answers(cells: Cells, table: Table, reading: Reading) -> Sheet:
         state = (row.get(status) or "").lower()
         fields: Labels = {}
         for name in golden:
-            flatten(name, row[name], fields)
+            # Older results escape the commas inside JSON.
+            flatten(name, row[name] and row[name].replace("\\,", ","), fields)
         return Answer(
             line,
             "",

@@ -48,7 +48,9 @@ def answers(cells: Cells, table: Table, reading: Reading) -> Sheet:
         except ValueError as error:
             yield Rejected(line, f"in annotations, {error}")
             return
-        absent = (row.get(workflow) or "") if any(_saw_nothing(value) for _, value in entries) else None
+        choices = [value for _, value in entries if isinstance(value, dict) and "choice" in value]
+        nothing = all(map(_saw_nothing, choices)) and any(_saw_nothing(value) for _, value in entries)
+        absent = (row.get(workflow) or "") if nothing else None
         whole = Answer(line, "", None, {}, is_gold=is_true(row.get(gold)), absent=absent)
         parts = []
         for name, value in entries:
