@@ -79,6 +79,11 @@ ARGILLA = {
         "tree": responses(task),
         "tree-suggestion-metadata": None,
     },
+    "version 1, as lists": lambda task: {
+        "external_id": task,
+        "tree": pl.DataFrame(responses(task)).to_dict(as_series=False),
+        "tree-suggestion-metadata": None,
+    },
     "version 1, by user": lambda task: {
         "external_id": task,
         "fields": {"text": "x"},

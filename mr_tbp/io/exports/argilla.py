@@ -45,6 +45,10 @@ def _responses(record: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield key.removesuffix(".responses"), {"user_id": user, "value": label, "status": status}
         elif key == "responses" and isinstance(value, dict):
             yield from ((question, response) for question, some in value.items() for response in some or ())
+        elif isinstance(value, dict) and isinstance(value.get("user_id"), list):  # A list for each part.
+            yield from (
+                (key, dict(zip(value, parts, strict=True))) for parts in zip(*value.values(), strict=True)
+            )
         elif isinstance(value, list):
             for response in (item for item in value if isinstance(item, dict) and "user_id" in item):
                 for question, given in (

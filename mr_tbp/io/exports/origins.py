@@ -15,7 +15,7 @@ from mr_tbp.io.workers import file_workers
 Held = list[tuple[Answer, Table]]
 
 # Label Studio puts this before the name of each file that is uploaded to it.
-_UPLOAD = re.compile(r"^(?:.*/upload/(?:[0-9]+/)?)?[0-9a-f]{8}-(?=[^/]+\.\w+$)")
+_UPLOAD = re.compile(r"^(?:(?:.*/)?upload/(?:[0-9]+/)?)?[0-9a-f]{8}-(?=[^/]+\.\w+$)")
 _MANY = 0.1  # Of the tasks. Fewer may be alike by chance.
 _log = logging.getLogger("mr_tbp")
 
