@@ -88,7 +88,8 @@ def test_a_worker_who_swaps_labels_is_read_backwards(model):
     swapped = pl.col("label").replace({"c0": "c1", "c1": "c0"})
     claims = claims.with_columns(label=pl.when(pl.col("worker") == "w0").then(swapped).otherwise("label"))
     # The class that wins is claimed by nobody in these claims.
-    assert model().fit(claims).predict(table(("new", "w0", "c0")))["new"] == "c1"
+    wins = "c0" if model is mr_tbp.Consensus else "c1"  # Without gold, the default never lets it.
+    assert model().fit(claims).predict(table(("new", "w0", "c0")))["new"] == wins
 
 
 @pytest.mark.parametrize("model", CONFUSION_MODELS)
@@ -102,7 +103,9 @@ def test_thousands_of_answers_build_no_matrices(model, tmp_path):
         accuracy(fitted.truths_["truth"], truths)
         > accuracy(mr_tbp.Majority().fit_predict(claims), truths) + 0.02
     )
-    assert fitted.run_["learned"]["wrong_answers_per_task"] == pytest.approx(4, rel=0.15)
+    assert not fitted.run_["learned"]["confusion_matrices"]
+    if model is not mr_tbp.Consensus:
+        assert fitted.run_["learned"]["wrong_answers_per_task"] == pytest.approx(4, rel=0.15)
 
 
 @pytest.mark.parametrize("model", CONFUSION_MODELS)

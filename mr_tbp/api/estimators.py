@@ -17,6 +17,7 @@ from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
 from mr_tbp.core.results import in_input_order, truth_columns, worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.claims import ClaimSource, ReadOptions
+from mr_tbp.io.folder import check_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,15 +101,20 @@ class Estimator:
     def _reading(self) -> ReadOptions:
         return ReadOptions(**{name: getattr(self, name) for name in _READING})
 
-    def fit(self, claims: Any, gold: Any = None, task_text: Any = None) -> Self:
-        with fitting(self._open(claims), replace(self._plan, gold=gold, task_text=task_text)) as run:
+    def fit(self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None) -> Self:
+        """`gold` has task and truth. `prior` has a classifier's probabilities, as tasks by classes."""
+        with fitting(
+            self._open(claims), replace(self._plan, gold=gold, task_text=task_text, prior=prior)
+        ) as run:
             self._fit, self._results, self._types = run.fit, _collect(run), id_types(claims, self._reading)
             self.run_ = run.record()
         return self
 
-    def fit_predict(self, claims: Any, gold: Any = None, task_text: Any = None) -> "pd.Series":
+    def fit_predict(
+        self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None
+    ) -> "pd.Series":
         """The truths by task."""
-        self.fit(claims, gold, task_text)
+        self.fit(claims, gold, task_text, prior)
         return to_pandas(self._truths().select("task", "truth"), self._types)["truth"]
 
     def partial_fit(self, claims: Any) -> Self:
@@ -119,23 +125,29 @@ class Estimator:
         self._results, self._types = _kept(results, self._fit.kind), id_types(claims, self._reading)
         return self
 
-    def predict(self, claims: Any, task_text: Any = None) -> "pd.Series":
+    def predict(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.Series":
         """The truths of new claims under the fitted parameters. New workers count as average."""
-        return self.predict_table(claims, task_text)["truth"]
+        return self.predict_table(claims, task_text, prior)["truth"]
 
-    def predict_table(self, claims: Any, task_text: Any = None) -> "pd.DataFrame":
+    def predict_table(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.DataFrame":
         """As `predict`, with all the columns of `truths_`."""
-        with predicting(self._open(claims), self._fitted(), replace(self._plan, task_text=task_text)) as run:
+        with predicting(
+            self._open(claims), self._fitted(), replace(self._plan, task_text=task_text, prior=prior)
+        ) as run:
             return to_pandas(_collect(run).drop(PROBABILITIES, strict=False), id_types(claims, self._reading))
 
-    def predict_proba(self, claims: Any, task_text: Any = None) -> "pd.DataFrame":
+    def predict_proba(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.DataFrame":
         """As `predict`, but each class's probability: a table of tasks by classes."""
-        with predicting(self._open(claims), self._fitted(), replace(self._plan, task_text=task_text)) as run:
+        with predicting(
+            self._open(claims), self._fitted(), replace(self._plan, task_text=task_text, prior=prior)
+        ) as run:
             return self._by_class(_collect(run), id_types(claims, self._reading))
 
-    def fit_predict_proba(self, claims: Any, gold: Any = None, task_text: Any = None) -> "pd.DataFrame":
+    def fit_predict_proba(
+        self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None
+    ) -> "pd.DataFrame":
         """`probas_`, after a fit."""
-        return self.fit(claims, gold, task_text).probas_
+        return self.fit(claims, gold, task_text, prior).probas_
 
     @property
     def probas_(self) -> "pd.DataFrame":
@@ -166,7 +178,10 @@ class Estimator:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameter file, which `mr_tbp.load` and `--from` read."""
-        target = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
+        target = Path(path)
+        if target.is_dir():
+            check_names(target, [FILE_NAME], [])
+            target /= FILE_NAME
         target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(target) as draft:
             self._fitted().write(draft)

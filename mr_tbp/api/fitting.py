@@ -14,8 +14,9 @@ import polars as pl
 
 from mr_tbp import __version__, catalog
 from mr_tbp.api import checkpoints
+from mr_tbp.api.anonymous import model_without_workers
 from mr_tbp.api.checkpoints import load_fit as load_fit
-from mr_tbp.api.inputs import check_gold, digest, read_facts
+from mr_tbp.api.inputs import check_gold, check_prior, digest, read_facts
 from mr_tbp.api.publishing import check_remote, publish
 from mr_tbp.api.runners import RunsJobs, open_engine
 from mr_tbp.core import loop
@@ -24,11 +25,12 @@ from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.engine import Engine
 from mr_tbp.core.experts import check_experts
 from mr_tbp.core.fit import Fit
-from mr_tbp.core.results import truth_columns
+from mr_tbp.core.results import JUDGED, truth_columns, worker_results
 from mr_tbp.core.survey import Survey
 from mr_tbp.errors import InputError
 from mr_tbp.io.claims import ClaimSource
 from mr_tbp.io.outputs import check_folder, write_outputs
+from mr_tbp.io.remarks import warn_of_overlap
 from mr_tbp.io.remote import is_remote
 from mr_tbp.io.remote_claims import Mirror
 
@@ -44,6 +46,7 @@ class Plan:
     settings: dict[str, Any] = field(default_factory=dict)
     gold: Any = None
     task_text: Any = None
+    prior: Any = None
     max_rounds: int | None = None
     tol: float | None = None
     round: bool | None = None
@@ -114,7 +117,9 @@ def check_output(output: Path | str, form: str, claims: ClaimSource, plan: Plan)
     """Refuse before the work what `Run.write` should not do after it."""
     folder = _folder(output)
     if is_remote(folder):
-        check_remote(folder, form, list(filter(is_remote, [*claims.source, plan.gold, plan.task_text])))
+        check_remote(
+            folder, form, list(filter(is_remote, [*claims.source, plan.gold, plan.task_text, plan.prior]))
+        )
     elif "://" in folder:
         raise InputError(f"{folder} is neither a folder on this machine, nor s3:// or hdfs://")
     elif Path(folder, "stream.lock").exists():
@@ -129,7 +134,9 @@ def _folder(output: Path | str) -> str:
 
 
 def _fact_files(plan: Plan) -> list[str | os.PathLike[str]]:
-    return [given for given in (plan.gold, plan.task_text) if isinstance(given, str | os.PathLike)]
+    return [
+        given for given in (plan.gold, plan.task_text, plan.prior) if isinstance(given, str | os.PathLike)
+    ]
 
 
 def choose(claims: ClaimSource, model: str | None, kind: str | None) -> tuple[str, str]:
@@ -138,6 +145,8 @@ def choose(claims: ClaimSource, model: str | None, kind: str | None) -> tuple[st
     if kind and kind not in allowed:
         raise InputError(f"{model} does not take {kind} labels; use --model {catalog.DEFAULTS[kind]}")
     kind = kind or claims.kind(allowed, model)
+    if claims.anonymous:
+        return model_without_workers(model, kind), kind
     return model or catalog.DEFAULTS[kind], kind
 
 
@@ -151,9 +160,11 @@ def fitting(
     earlier = fit.notes.get("work") if fit else None
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder, earlier) as engine:
         claims = _reachable(claims, mirror, engine)
-        name, kind = choose(claims, plan.model, plan.kind)
+        # A classifier's columns show that the labels are classes, even where they are numbers.
+        of_classes = plan.prior is not None and not plan.model
+        name, kind = choose(claims, plan.model, plan.kind or ("categorical" if of_classes else None))
         model = catalog.create(name, plan.settings)
-        facts = read_facts(claims, mirror.copy(plan.gold), mirror.copy(plan.task_text), model, kind)
+        facts = read_facts(claims, *_fact_sources(plan, mirror), model, kind)
         settings = asdict(model)
         identity = {"model": name, "settings": settings, "type": kind, "gold or text": digest(facts)}
         if fit:
@@ -162,6 +173,9 @@ def fitting(
             fit = replace(fit, notes=fit.notes | {"identity": stored})
             checkpoints.require_same(fit, identity, folder)
         survey = _group(engine, claims, kind, facts)
+        warn_of_overlap(survey, model.several_truths)
+        if facts is not None and plan.prior is not None:
+            check_prior(facts, survey, leading(engine.blocks(), model.sample_claims), survey.labels)
         if facts is not None and plan.gold is not None:
             check_gold(facts, survey.counts)
         check_experts(settings.get("experts", ()), survey.workers)
@@ -179,8 +193,28 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
     fit = replace(fit, notes={}, state={}, round_truths=round_truths)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder) as engine:
         claims = _reachable(claims, mirror, engine)
-        facts = read_facts(claims, None, mirror.copy(plan.task_text), fit.model, fit.kind)
-        yield Run(plan, claims, engine, _group(engine, claims, fit.kind, facts), fit, began)
+        claims.pseudonyms.recognise(fit.workers.names)
+        facts = read_facts(claims, *_fact_sources(plan, mirror), fit.model, fit.kind)
+        survey = _group(engine, claims, fit.kind, facts)
+        if facts is not None and plan.prior is not None:
+            check_prior(facts, survey, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
+        if folder and fit.model.judges_anew:
+            fit = _judged(engine, fit, survey)
+        yield Run(plan, claims, engine, survey, fit, began)
+
+
+def _judged(engine: Engine, fit: Fit, survey: Survey) -> Fit:
+    """With what one round on these claims says of their workers. The truths keep the saved parameters."""
+    model = fit.model
+    parameters = model.for_judging(model.adopt(fit.parameters, fit.workers.find(survey.workers)))
+    theirs = replace(fit, parameters=parameters, workers=survey.workers, worker_claims=survey.worker_claims)
+    tables, _ = engine.round(theirs)
+    judged = theirs.at(Parameters(parameters.workers | tables, fit.parameters.shared))
+    return replace(fit, state={JUDGED: worker_results(judged, by_name=False)})
+
+
+def _fact_sources(plan: Plan, mirror: Mirror) -> tuple[Any, Any, Any]:
+    return mirror.copy(plan.gold), mirror.copy(plan.task_text), mirror.copy(plan.prior)
 
 
 def _reachable(claims: ClaimSource, mirror: Mirror, engine: Engine) -> ClaimSource:
@@ -242,4 +276,7 @@ def _converge(
             f"The fit did not converge in {progress.rounds} rounds: the last moved it by "
             f"{progress.change:.2g}, and --tol is {tol:g}. {advice}",
         )
-    return progress.stored_in(fit)
+    concluded = model.conclude(
+        progress.parameters, survey, lambda parameters: engine.round(fit.at(parameters))
+    )
+    return progress.stored_in(fit).at(concluded)

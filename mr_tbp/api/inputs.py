@@ -1,26 +1,34 @@
-"""What is known of the tasks besides their claims: gold, and their wording."""
+"""What is known of the tasks besides their claims: gold, their wording, and a classifier's probabilities."""
 
 import logging
+from functools import partial, reduce
 from typing import Any
 
 import polars as pl
 
 from mr_tbp import catalog
+from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model
-from mr_tbp.core.names import PROPERTY_SEPARATOR, keys_of
-from mr_tbp.core.survey import Counts
+from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster, keys_of
+from mr_tbp.core.survey import Counts, Survey
 from mr_tbp.errors import InputError
 from mr_tbp.io.claims import ClaimSource, read_task_text
+from mr_tbp.io.columns import listed
+from mr_tbp.io.prior import read_prior
 
 _log = logging.getLogger("mr_tbp")
 
 
 def read_facts(
-    claims: ClaimSource, gold: Any, task_text: Any, model: Model, kind: str
+    claims: ClaimSource, gold: Any, task_text: Any, prior: Any, model: Model, kind: str
 ) -> pl.DataFrame | None:
     """As `build_block` takes them."""
     if task_text is not None and catalog.name_of(model) != "faitcrowd":
         raise InputError("only faitcrowd reads the tasks' text; add --model faitcrowd, or drop --task-text")
+    if prior is not None and not model.takes_prior:
+        raise InputError(
+            "only consensus reads a classifier's probabilities; add --model consensus, or drop --prior"
+        )
     several = model.several_truths
     known = claims.gold(gold, kind, several)
     if known is not None:
@@ -29,16 +37,38 @@ def read_facts(
             joined = pl.col("gold").unique().sort().str.join(PROPERTY_SEPARATOR)
             known = known.group_by("task", maintain_order=True).agg(joined)
     text = None if task_text is None else read_task_text(task_text, claims.options)
-    if known is None or text is None:
-        return text if known is None else known
-    return known.join(text, on="task", how="full", coalesce=True)
+    told = None if prior is None else read_prior(prior, claims.options)
+    parts = [part for part in (known, text, told) if part is not None]
+    return reduce(partial(pl.DataFrame.join, on="task", how="full", coalesce=True), parts) if parts else None
 
 
 def digest(facts: pl.DataFrame | None) -> int | None:
     if facts is None:
         return None
+    if "prior" in facts.columns:
+        facts = facts.with_columns(pl.struct("prior").struct.json_encode())
     rows = facts.select(pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator="\0"))
     return int(keys_of(rows.to_series()).sum())
+
+
+def check_prior(facts: pl.DataFrame, survey: Survey, sample: Block, labels: Roster) -> None:
+    """`labels` are those that the fit knows, if it lists them."""
+    told = facts.drop_nulls("prior")
+    # A few tasks may well miss a sample, but hardly a tenth of them.
+    telling = sample.claims == survey.counts.claims or 10 * len(told) > survey.counts.tasks
+    if telling and not sample.tasks["prior"].count():
+        raise InputError(
+            f"no task of the prior has a claim; is {told['task'][0]!r} spelled as in the claims?"
+        )
+    columns = told["prior"].explode().struct.field("label").unique().sort()
+    unknown = columns.filter(labels.find(Roster.of(columns)) < 0) if len(labels) else columns.clear()
+    if len(unknown) == len(columns):
+        raise InputError(
+            f"no column of the prior is a label: it has {listed(columns, 5)}, "
+            f"and the labels are {listed(labels.names, 5)}"
+        )
+    if len(unknown):
+        _log.warning(f"The prior's classes {listed(unknown, 5)} are not used, as no claim or gold has them")
 
 
 def check_gold(facts: pl.DataFrame, counts: Counts) -> None:

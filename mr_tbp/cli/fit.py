@@ -14,6 +14,7 @@ from mr_tbp.cli.runner_options import only_described, runner_options
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder for the results.")
 @model_options
 @click.option("--gold", metavar="FILE", help="Known truths, as task,truth.")
+@click.option("--prior", metavar="FILE", help="A classifier's probabilities: task, then a column per class.")
 @click.option("--task-text", metavar="FILE", help="Each task's wording, as task,text, for faitcrowd.")
 @click.option("--max-rounds", type=click.IntRange(0), metavar="N", help="Stop after this many rounds.")
 @click.option(

@@ -12,6 +12,7 @@ from mr_tbp.cli.runner_options import only_described, runner_options
 @click.argument("claims", nargs=-1, required=True)
 @click.option("--from", "saved", required=True, metavar="DIR", help="The folder of a fit or a stream.")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder for the results.")
+@click.option("--prior", metavar="FILE", help="A classifier's probabilities: task, then a column per class.")
 @click.option("--task-text", metavar="FILE", help="Each task's wording, as task,text, for faitcrowd.")
 @click.option("--round/--no-round", default=None, help="Round the truths to whole numbers.")
 @read_options

@@ -108,6 +108,21 @@ class Block:
             self.unclaimed.clear(),
         )
 
+    def select(self, claims: np.ndarray) -> "Block":
+        """The claims that this mask marks, with only their tasks and workers."""
+        sizes = np.bincount(self.task[claims], minlength=len(self))
+        used, worker = renumber(self.worker[claims], len(self.workers))
+        return Block(
+            self.tasks.filter(sizes > 0),
+            np.concatenate([[0], sizes[sizes > 0].cumsum()]),
+            worker,
+            self.value[claims],
+            self.weight if self.numeric else self.weight[claims],
+            self.workers[used],
+            self.labels,
+            self.unclaimed.clear(),
+        )
+
 
 def sorted_labels(labels: pl.Series) -> tuple[Roster, np.ndarray]:
     """The distinct labels sorted as text, and each given label's position among them."""

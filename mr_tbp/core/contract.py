@@ -85,6 +85,8 @@ class Model(ABC):
     task_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step`, `m_step` and `truths` read.
     several_truths: ClassVar[bool] = False
     soft_labels: ClassVar[bool] = False  # Whether `truths` gives `probabilities`.
+    takes_prior: ClassVar[bool] = False  # Whether it reads a classifier's probabilities in `block.tasks`.
+    judges_anew: ClassVar[bool] = False  # Whether one round on new claims gives their `workers.csv`.
 
     @abstractmethod
     def initialise(self, survey: Survey, sample: Block) -> Parameters:
@@ -104,6 +106,16 @@ class Model(ABC):
 
     def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
         """What crosses workers. It sees every worker's new tables and the old shared ones."""
+        return parameters
+
+    def conclude(
+        self, parameters: Parameters, survey: Survey, run: Callable[[Parameters], tuple[Tables, Totals]]
+    ) -> Parameters:
+        """What is learned once, after the last round of a batch fit. `run` makes one more round."""
+        return parameters
+
+    def for_judging(self, parameters: Parameters) -> Parameters:
+        """Those under which a round measures the workers against the final answers."""
         return parameters
 
     @abstractmethod

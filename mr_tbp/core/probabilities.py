@@ -19,9 +19,13 @@ def soft_labels(starts: np.ndarray, labels: pl.Series, probability: np.ndarray) 
 
 def dense_soft_labels(classes: pl.Series, posterior: np.ndarray) -> pl.Series:
     """From a table of tasks by classes."""
-    kept = posterior >= (_NEGLIGIBLE if len(classes) > _FEW_CLASSES else 0)
+    kept = worth_listing(posterior, len(classes))
     starts = np.concatenate([[0], np.count_nonzero(kept, axis=1).cumsum()])
     return soft_labels(starts, classes.gather(np.nonzero(kept)[1]), posterior[kept])
+
+
+def worth_listing(probability: np.ndarray, classes: int) -> np.ndarray:
+    return probability >= (_NEGLIGIBLE if classes > _FEW_CLASSES else 0)
 
 
 def certain(label: pl.Expr) -> pl.Expr:

@@ -8,6 +8,8 @@ from mr_tbp.core.details import details
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.probabilities import PROBABILITIES, certain
 
+JUDGED = "judged_workers"  # In the state of a prediction: its own claims' workers.
+
 _NUMERIC = dict.fromkeys(["truth", "sd", "low", "high", "difficulty"], pl.Float64)
 _LABELS = {"truth": pl.String, "confidence": pl.Float64, "tied": pl.Boolean}
 _FOR_DETAILS = "held_out", "own_sd"  # Columns of a model that `truths.csv` does not show.
@@ -71,6 +73,9 @@ def in_input_order(results: pl.DataFrame) -> pl.DataFrame:
 
 def worker_results(fit: Fit, by_name: bool = True) -> pl.DataFrame:
     """A row per worker, or per worker and property where the model tells those apart."""
+    if JUDGED in fit.state:
+        judged = fit.state[JUDGED]
+        return judged.sort(pl.col("^(worker|property)$")) if by_name else judged
     own = dict(fit.model.describe_workers(fit.parameters, fit.labels))
     names, claims = fit.workers.names, fit.worker_claims
     if "worker" in own:

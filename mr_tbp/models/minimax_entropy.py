@@ -24,8 +24,8 @@ from mr_tbp.errors import InputError
 from mr_tbp.models.parts import matrix_pass
 from mr_tbp.models.parts.coins import odds
 from mr_tbp.models.parts.confusion import ConfusionModel
-from mr_tbp.models.parts.crowd_prior import curvature, softmax, workers_first, workers_last
 from mr_tbp.models.parts.matrix_pass import cell
+from mr_tbp.models.parts.matrix_steps import curvature, softmax, workers_first, workers_last
 from mr_tbp.models.parts.padding import padded
 from mr_tbp.native import inline, kernel, lanes
 

@@ -54,6 +54,7 @@ class Profile:
         if not self.numeric:
             confidence = pl.col("confidence")
             sums |= {"doubtful": (confidence < SURE).sum(), "wrong": (1 - confidence).sum()}
+            sums["judged"] = ((claims > 0) & open_task).sum()
             sums["tied"] = pl.col("tied").sum()
         return self.part.tasks.select(**sums).collect(engine="streaming").row(0, named=True)
 
@@ -88,7 +89,9 @@ def answers(profile: Profile) -> Finding:
     elif not profile.numeric and profile.folder.calibrated:
         wrong = counts["wrong"]
         about = f"about {wrong:,.0f}" if wrong >= 0.5 else "under 1"
-        headline += f", of which {about} ({percent(wrong / counts['answers'])}) may be wrong"
+        judged = counts["judged"]
+        among = ", of which" if judged == counts["answers"] else f". Of the {judged:,} without gold,"
+        headline += f"{among} {about} ({percent(wrong / judged)}) may be wrong" if judged else ""
     if len(profile.unsure) and not profile.folder.calibrated:
         notes.append(f"That is by the intervals of {profile.folder.model}, which may be too narrow.")
     if counts.get("tied"):

@@ -166,6 +166,23 @@ class ConfusionModel(OneCoin):
         shares = dict(zip(labels.names, parameters.shared["shares"].tolist(), strict=True))
         return {"confusion_matrices": True, "class_shares": shares}
 
+    def tables(self, parameters: Parameters, workers: Roster, labels: Roster) -> dict[str, pl.DataFrame]:
+        has = has_matrices(parameters.shared)
+        return confusion_rows(parameters.workers["confusion"], workers, labels) if has else {}
+
+
+def confusion_rows(matrices: np.ndarray, workers: Roster, labels: Roster) -> dict[str, pl.DataFrame]:
+    """`confusion.csv`, from matrices by worker, label and truth."""
+    order = workers.names.arg_sort().to_numpy()
+    worker, truth, label = np.indices(matrices.shape, np.uint32).reshape(3, -1)
+    columns = {
+        "worker": workers.names.gather(order).gather(worker),
+        "truth": labels.names.gather(truth),
+        "label": labels.names.gather(label),
+        "probability": matrices[order].transpose(0, 2, 1).ravel(),
+    }
+    return {"confusion": pl.DataFrame(columns)}
+
 
 def likeliest(posterior: np.ndarray, labels: Roster) -> Columns:
     tasks, classes = posterior.shape

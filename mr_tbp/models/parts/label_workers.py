@@ -1,4 +1,6 @@
-"""The columns of `workers.csv` for labels: accuracy with its interval, and who looks like a spammer."""
+"""The columns of `workers.csv` for labels: accuracy with its interval, and whose work to look at."""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -7,55 +9,91 @@ from mr_tbp.core.contract import NORMAL_975, Columns, Tables
 from mr_tbp.core.names import Roster
 
 _LEAST_CLAIMS = 10  # Nobody is flagged on fewer.
-_LEAST_SKILL = 0.3  # Of the way from guessing to always right.
+# Skill is the share of the way from guessing to always right.
+_LOW_SKILL, _LOW_SHARE = 0.3, 0.6  # A guesser is surely under this, and under this share of the crowd's.
+_CROWD_SKILL = 0.2  # In a weaker crowd the estimated truths cannot show who guesses.
+_NO_SKILL = 0.05  # Within this of 0, even very many claims are as good as guesses.
+_CONTRARY_SKILL = -0.1
 _SAME = 0.95  # The share of a constant worker's claims that are one label.
+_TELLING = 8, 30  # Claims outside the commonest class that it takes to judge; more where they are rare.
+_RARE_VARIETY = 0.15
+
+
+class _Record(NamedTuple):
+    """Per worker."""
+
+    claims: np.ndarray
+    right: np.ndarray  # As a share.
+    guessing: np.ndarray  # The share that would be right if the same labels were given blindly.
+    variety: np.ndarray  # The chance that two of their tasks differ in truth.
+    spread: np.ndarray  # And that two of their claims differ.
 
 
 def describe_accuracy(workers: Tables, wrong_labels: float, labels: Roster) -> Columns:
-    """From `accuracy`, `right` and `claims`, and from `given` and `met` by class where there are such."""
-    accuracy, claims = workers["accuracy"], np.maximum(workers["claims"], 1e-9)
-    low, high = _wilson(accuracy, claims)
-    right = workers["right"] / claims
-    # The chance that a guess is right, that two tasks' truths differ, and that two claims do.
+    """From `accuracy`, `right` and `claims`, and if there are such `given`, `met` and the record on gold."""
+    claims = np.maximum(workers["claims"], 1e-9)
     guessing = np.full(len(claims), 1 / (1 + wrong_labels))
-    variety = spread = 1 - guessing
+    record = _Record(claims, workers["right"] / claims, guessing, 1 - guessing, 1 - guessing)
     constant, favourite = np.zeros(len(claims), bool), np.zeros(len(claims), np.int64)
     if "given" in workers:
         given, met = (workers[name] / claims[:, None] for name in ("given", "met"))
-        guessing, favourite = (given * met).sum(axis=1), given.argmax(axis=1)
         variety, spread = (np.maximum(1 - (x * x).sum(axis=1), 1e-9) for x in (met, given))
-        # Hardly any of the tasks of other classes got another label, and they were not few.
-        other_labels, other_tasks = (
-            1 - np.take_along_axis(x, favourite[:, None], 1)[:, 0] for x in (given, met)
-        )
-        constant = (other_labels <= np.minimum(1 - _SAME, other_tasks / 5)) & (other_tasks * claims >= 5)
-    # Informedness, which is 0 for any way of guessing however uneven the classes, and its standard error.
-    skill = (right - guessing) / variety
-    doubt = np.sqrt(np.maximum(spread, variety) / (claims * variety) * np.minimum(1 / variety - 1, 1))
-    # Only tasks outside the commonest class can show skill, and a very rare class is itself uncertain.
-    telling = variety * claims >= np.where(variety > 0.15, 8, 30)
-    random = telling & (skill + NORMAL_975 * doubt < _LEAST_SKILL)
-    rows = np.flatnonzero((constant | random) & (claims >= _LEAST_CLAIMS))
-    reasons = [
-        f"nearly all of {claims[row]:.0f} claims are {labels.names[int(favourite[row])]!r}, "
-        "on tasks that others tell apart"
-        if constant[row]
-        else f"{right[row]:.0%} of {claims[row]:.0f} claims are right, "
-        f"where guessing gives {guessing[row]:.0%}"
-        for row in rows
-    ]
+        record = record._replace(guessing=(given * met).sum(axis=1), variety=variety, spread=spread)
+        favourite = given.argmax(axis=1)
+        constant = _constant(claims, *(1 - x[np.arange(len(claims)), favourite] for x in (given, met)))
+    random, contrary = _unskilled(record)
+    flagged = (constant | random | contrary) & (claims >= _LEAST_CLAIMS)
+
+    low, high = _wilson(workers["accuracy"], claims)
+    columns: Columns = {"accuracy": workers["accuracy"], "accuracy_low": low, "accuracy_high": high}
+    if "gold_claims" in workers and workers["gold_claims"].any():
+        seen = np.where(workers["gold_claims"] > 0, workers["gold_claims"], np.nan)
+        on_gold = workers["gold_right"] / seen
+        columns |= {"gold_claims": np.rint(workers["gold_claims"]).astype(np.int64), "gold_accuracy": on_gold}
+        # The estimated truths can be wrong, and the gold cannot.
+        flagged &= constant | ~(_wilson(on_gold, seen)[0] > record.guessing)
+
+    def verdict(row: int) -> tuple[str, str]:
+        if constant[row]:
+            label = labels.names[int(favourite[row])]
+            return (
+                "constant",
+                f"nearly all of {claims[row]:.0f} claims are {label!r}, on tasks that others tell apart",
+            )
+        figures = f"{record.right[row]:.0%} of {claims[row]:.0f} claims are right"
+        return "contrary" if contrary[
+            row
+        ] else "random", f"{figures}, where guessing gives {record.guessing[row]:.0%}"
+
+    rows = np.flatnonzero(flagged)
+    verdicts = [verdict(row) for row in rows.tolist()]
     empty = pl.Series([None], dtype=pl.String).new_from_index(0, len(claims))
-    return {
-        "accuracy": accuracy,
-        "accuracy_low": low,
-        "accuracy_high": high,
-        "flag": empty.clone().scatter(rows, ["constant" if same else "random" for same in constant[rows]]),
-        "flag_reason": empty.clone().scatter(rows, reasons),
-    }
+    for place, name in enumerate(["flag", "flag_reason"]):
+        columns[name] = empty.clone().scatter(rows, [found[place] for found in verdicts])
+    return columns
+
+
+def _constant(claims: np.ndarray, other_labels: np.ndarray, other_tasks: np.ndarray) -> np.ndarray:
+    """Hardly any of the tasks of other classes got another label, and they were not few."""
+    return (other_labels <= np.minimum(1 - _SAME, other_tasks / 5)) & (other_tasks * claims >= _TELLING[0])
+
+
+def _unskilled(record: _Record) -> tuple[np.ndarray, np.ndarray]:
+    """Among those clearly worse than the crowd: who is no better than a guess, and who is worse."""
+    claims, right, guessing, variety, spread = record
+    # Informedness, which is 0 for any way of guessing however uneven the classes, and its 95% margin.
+    skill = (right - guessing) / variety
+    margin = NORMAL_975 * np.sqrt(
+        np.maximum(spread, variety) / (claims * variety) * np.minimum(1 / variety - 1, 1)
+    )
+    telling = variety * claims >= np.where(variety > _RARE_VARIETY, *_TELLING)
+    crowd = (claims * (right - guessing)).sum() / (claims * variety).sum() if len(claims) else 0.0
+    poor = telling & (crowd > _CROWD_SKILL) & (skill + margin < min(_LOW_SKILL, _LOW_SHARE * crowd))
+    return poor & (skill < np.maximum(_NO_SKILL, margin)), poor & (skill + margin < _CONTRARY_SKILL)
 
 
 def _wilson(share: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's 95% interval."""
     centre = count * share + NORMAL_975**2 / 2
-    reach = NORMAL_975 * np.sqrt(count * share * (1 - share) + NORMAL_975**2 / 4)
-    return (centre - reach) / (count + NORMAL_975**2), (centre + reach) / (count + NORMAL_975**2)
+    margin = NORMAL_975 * np.sqrt(count * share * (1 - share) + NORMAL_975**2 / 4)
+    return (centre - margin) / (count + NORMAL_975**2), (centre + margin) / (count + NORMAL_975**2)

@@ -29,6 +29,7 @@ _LEAST_WRONG = 3.0
 @dataclass(frozen=True)
 class OneCoin(Model):
     soft_labels: ClassVar[bool] = True
+    judges_anew: ClassVar[bool] = True
 
     def initialise(self, survey: Survey, sample: Block) -> Parameters:
         return self.newcomers(self._coin_start(coins.wrong_labels(survey)), len(survey.workers))

@@ -1,0 +1,127 @@
+"""The default for categories on real sets: its constants with sets left out, and what gold adds.
+
+    python -m benchmarks.consensus constants FOLDER
+    python -m benchmarks.consensus gold FOLDER
+
+FOLDER has a folder per set, with claims.csv and truth.csv.
+
+`constants` tries each constant's values one at a time. A value is barred if a simulated crowd of
+tests/hard_crowds.py then fails. Of the others, the one with the least loss on the real sets is chosen.
+Each set is then scored under the values that the other sets chose.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+import mr_tbp
+from benchmarks.labels import real_sets
+from mr_tbp.models.consensus import constants
+from tests.hard_crowds import CROWDS, shortfalls
+
+VALUES = {
+    "ABILITY_CLAIMS": (2.0, 4.0, 8.0),
+    "HABIT_CLAIMS": (1.25, 2.5, 5.0),
+    "QUIRK_CLAIMS": (2.5, 5.0, 10.0),
+    "LURE_PULL": (0.02, 0.05, 0.1),
+    "CROWD_CLAIMS": (15.0, 40.0, 120.0),
+    "LEAD": (1.0, 1.2, 1.5),
+    "MOST_LURE": (0.15, 0.25, 0.35),
+    "LEAST_LIKENESS": (0.1, 0.2, 0.35),
+    "VOTE_POWER": (1.0, 2.0, 3.0),
+    "DISTRUST": (100.0, 300.0, 1000.0),
+    "DISTRUST_VOTE_POWER": (0.0, 2.0, 4.0),
+    "BASE_HEAT": (1.5, 2.2, 3.3),
+    "SHARED_HEAT": (25.0, 37.0, 55.0),
+}
+COUNTED = 80  # Truths, for a set to count.
+GOLD, DRAWS = 50, 5
+
+
+def model():
+    return mr_tbp.Consensus(type="categorical")
+
+
+def under(values):
+    return mock.patch.dict(vars(constants), values)
+
+
+def scores(claims, truth, gold=None):
+    """The loss is the error rate plus the Brier score of the confidence, so that both count."""
+    found = model().fit(claims, gold).truths_.reindex(truth.index)
+    right, confidence = found["truth"] == truth, found["confidence"]
+    return {
+        "accuracy": right.mean(),
+        "confidence": confidence.mean(),
+        "gap": abs(confidence.mean() - right.mean()),
+        "loss": 1 - right.mean() + ((confidence - right) ** 2).mean(),
+    }
+
+
+def vote(claims, truth):
+    """A tie counts by its share."""
+    shares = mr_tbp.Majority(type="categorical").fit_predict_proba(claims).reindex(truth.index)
+    top = shares.ge(shares.max(axis=1) - 1e-9, axis=0)
+    return (
+        (top & (top.columns.to_numpy() == truth.to_numpy()[:, None])).sum(axis=1) / top.sum(axis=1)
+    ).mean()
+
+
+def counted_sets(folder, least):
+    return {name: (claims, truth) for name, claims, truth, _ in real_sets(folder) if len(truth) >= least}
+
+
+def show_table(rows):
+    table = pd.DataFrame(rows).T.sort_index().drop(columns="loss")
+    table.loc["mean"] = table.mean()
+    print(table.to_string(float_format="{:.3f}".format))
+
+
+def choose_constants(folder):
+    sets, losses, tried = counted_sets(folder, COUNTED), {}, {}
+    for name, values in VALUES.items():
+        for value in values:
+            change = () if value == getattr(constants, name) else ((name, value),)
+            if change not in tried:
+                with under(change):
+                    failed = next((kind for kind, make in CROWDS.items() if shortfalls(model(), make)), None)
+                    tried[change] = failed or {set_: scores(*sets[set_])["loss"] for set_ in sets}
+            if isinstance(tried[change], str):
+                print(f"{name} = {value}: barred by {tried[change]}", flush=True)
+            else:
+                losses[name, value] = tried[change]
+                print(f"{name} = {value}: loss {np.mean(list(tried[change].values())):.4f}", flush=True)
+
+    def chosen(by):
+        return dict(pd.DataFrame(losses).loc[by].mean().groupby(level=0).idxmin().tolist())
+
+    print("Chosen by all sets:", chosen(list(sets)))
+    rows = {}
+    for left_out, (claims, truth) in sets.items():
+        with under(chosen([name for name in sets if name != left_out])):
+            rows[left_out] = {"vote": vote(claims, truth)} | scores(claims, truth)
+    print("Each set under the values that the others chose:")
+    show_table(rows)
+
+
+def with_gold(folder):
+    rows = {}
+    for name, (claims, truth) in counted_sets(folder, 2 * GOLD).items():
+        draws = [truth.sample(GOLD, random_state=seed) for seed in range(DRAWS)]
+        rows[name] = pd.DataFrame([scores(claims, truth.drop(gold.index), gold) for gold in draws]).mean()
+        rows[name]["without gold"] = scores(claims, truth)["accuracy"]
+    show_table(rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    commands = {"constants": choose_constants, "gold": with_gold}
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    options = parser.parse_args()
+    logging.getLogger("mr_tbp").setLevel(logging.ERROR)
+    commands[options.command](options.folder)

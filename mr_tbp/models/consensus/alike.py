@@ -1,0 +1,200 @@
+"""Workers who err together, (1) and (2): copiers, a league, or several prompts of one model.
+
+    slot[worker]            0 for an independent worker. The members of a sparse league share one.
+    likeness[slot, slot]    from 0 for independent mistakes to 1 for the same ones
+
+The search needs no estimate of the truths, which a league could have captured.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_tbp.core.block import Block
+from mr_tbp.core.contract import NORMAL_975, Parameters
+from mr_tbp.models.consensus import constants
+from mr_tbp.models.parts.candidates import Candidates
+from mr_tbp.native import kernel
+
+_WATCHED = 256  # Pairs are compared among so many of the busiest workers,
+_LEAST_CLAIMS = 10  # who have at least these claims,
+_LEAST_SHARED = 5  # and these tasks in common.
+_LABELS = 16  # Only the commonest labels are ever agreed on by chance.
+_ROUNDS = 30
+_MOST_RELIABLE = 0.995
+
+
+class Groups(NamedTuple):
+    slot: np.ndarray
+    likeness: np.ndarray
+
+
+def find_pairs(sample: Block) -> Groups:
+    claims = sample.sum_by_worker()
+    watched = np.argsort(-claims, kind="stable")[:_WATCHED]
+    watched = watched[claims[watched] >= _LEAST_CLAIMS]
+    correlation, tasks = agreement(sample, watched)
+    found = likeness(correlation, tasks)
+    if _rest_guess(correlation, tasks, found.sum(axis=0) == 0):
+        found = np.zeros_like(found)
+    linked = np.flatnonzero(found.any(axis=0))
+    slot = np.zeros(len(claims), np.int32)
+    slot[watched[linked]] = 1 + np.arange(len(linked))
+    return Groups(slot, np.pad(found[np.ix_(linked, linked)] + np.eye(len(linked)), (1, 0)))
+
+
+def agreement(sample: Block, watched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per pair, the correlation of their labels on their shared tasks, and how many tasks that is worth."""
+    place = np.full(len(sample.workers), -1)
+    place[watched] = np.arange(len(watched))
+    rank = np.argsort(np.argsort(-np.bincount(sample.value), kind="stable")).clip(max=_LABELS)
+    who = np.where(sample.weight == 1, place[sample.worker], -1)
+    agreed = np.zeros((len(watched), len(watched)))
+    given = np.zeros((*agreed.shape, rank.max() + 1))
+    _count_pairs(sample.starts, who, sample.value, rank, agreed, given)
+    tasks = given.sum(axis=2)
+    shares = given[..., :_LABELS] / np.maximum(tasks, 1)[..., None]
+    covariance = agreed / np.maximum(tasks, 1) - np.einsum("abl,bal->ab", shares, shares)
+    variance = np.maximum(1 - (shares**2).sum(axis=2), 0)
+    spread = np.sqrt(variance * variance.T)
+    usable = (tasks >= _LEAST_SHARED) & (spread > 1e-6)
+    # Where nearly every label is the same, only the few other tasks tell anything.
+    return usable * covariance / np.maximum(spread, 1e-6), usable * tasks * np.minimum(2 * spread, 1)
+
+
+def likeness(correlation: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+    """(1): independent workers correlate by the product of their reliabilities. More is shared error."""
+    if not tasks.any():
+        return np.zeros_like(tasks)
+
+    def excess(reliability: np.ndarray) -> np.ndarray:
+        noise = np.sqrt(1 - reliability**2)
+        return (correlation - np.outer(reliability, reliability)) / np.outer(noise, noise)
+
+    typical = np.sqrt(np.clip(np.average(correlation, weights=tasks), 0.01, _MOST_RELIABLE**2))
+    reliability = np.full(len(tasks), typical)
+    # Workers who always agree cannot vouch for each other. Their agreement with others must show it.
+    distance = np.maximum(1 - correlation, 0)
+    telling = (
+        tasks
+        * np.minimum(distance / max(constants.TWINS * np.average(distance, weights=tasks), 1e-9), 1) ** 2
+    )
+    for _ in range(_ROUNDS):
+        # Robust least squares, with half steps. Shared error only ever adds agreement, so outliers lie above.
+        ordinary = constants.ORDINARY_LIKENESS**2 + 2 / np.maximum(tasks, 1e-9)
+        weight = telling / (1 + np.maximum(excess(reliability), 0) ** 2 / ordinary)
+        fitted = ((weight * correlation) @ reliability + typical) / (weight @ reliability**2 + 1)
+        reliability = np.clip((reliability + fitted) / 2, -_MOST_RELIABLE, _MOST_RELIABLE)
+    # Fisher's z. Perfect agreement counts as if the next task were to break it.
+    seen = np.arctanh(np.clip(correlation, -_MOST_RELIABLE, 1 - 1 / (tasks + 2)))
+    sigmas = (seen - np.arctanh(np.outer(reliability, reliability))) * np.sqrt(np.maximum(tasks - 3, 0))
+    # Nor is a product known exactly. Two flawless workers agree as often as copiers do.
+    variance = np.outer(reliability**2, 1 / (weight @ reliability**2 + 1))
+    beyond = correlation - np.outer(reliability, reliability) > NORMAL_975 * np.sqrt(variance + variance.T)
+    found = beyond * np.minimum(excess(reliability), 1)
+    return np.where((sigmas > constants.LIKENESS_SIGMAS) & (found > constants.LEAST_LIKENESS), found, 0)
+
+
+def _rest_guess(correlation: np.ndarray, tasks: np.ndarray, rest: np.ndarray) -> bool:
+    """Whether the workers outside all groups surely agree no more than by chance."""
+    pairs = np.triu(np.outer(rest, rest)) * tasks
+    total = pairs.sum()
+    return total > 0 and (pairs * correlation).sum() / total + total**-0.5 < constants.LEAST_SIGNAL
+
+
+def find_league(parameters: Parameters, sample: Block) -> np.ndarray:
+    """Per worker. A league whose pairs share too few tasks to be seen captures the truths of a first fit.
+
+    So (1) is tested once more, with those who then look skilled as one worker and the rest as another.
+    """
+    workers, shared = parameters.workers, parameters.shared
+    labels = len(shared["classes"]) + shared["rare"]
+    # Over the classes alike, so that a common class does not pass for skill.
+    accuracy = workers["accuracy"] if shared["rare"] else np.einsum("wcc->w", workers["confusion"]) / labels
+    league = (1 - workers["lure"]) * (accuracy * labels - 1) > (labels - 1) / 2
+    if not constants.LEAGUE_CLAIMS < np.average(league, weights=workers["claims"]) < 0.5:
+        return np.zeros_like(league)
+    inside, outside = league[sample.worker] * 1.0, ~league[sample.worker] * 1.0
+    (within, _), (rest, pairs) = _pooled(sample, inside, inside), _pooled(sample, outside, outside)
+    across, _ = _pooled(sample, inside, outside)
+    return league & bool(
+        within > max(constants.LEAGUE_AGREEMENT, rest)
+        and rest > constants.LEAST_SIGNAL + constants.LIKENESS_SIGMAS / np.sqrt(pairs + 1)
+        and across < constants.LEAGUE_LINK * np.sqrt(within * rest)
+    )
+
+
+def _pooled(sample: Block, one: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+    """Cohen's kappa over all pairs of a claim of `one` side and one of the `other`, and their number."""
+    candidates, own = Candidates.of(sample), (one * other).sum()
+    pairs = (sample.sum_by_task(one) * sample.sum_by_task(other)).sum() - own
+    agreeing = (candidates.sum_claims(one) * candidates.sum_claims(other)).sum() - own
+    chance = (
+        (np.bincount(sample.value, one) * np.bincount(sample.value, other)).sum() / one.sum() / other.sum()
+    )
+    return (agreeing / pairs - chance) / max(1 - chance, 1e-9) if pairs else 0.0, pairs
+
+
+def with_league(groups: Groups, league: np.ndarray) -> Groups:
+    size = len(groups.likeness)
+    wider = np.pad(groups.likeness, (0, 1))
+    wider[size, size] = 1
+    return Groups(np.where(league, size, groups.slot).astype(np.int32), wider)
+
+
+def weights(parameters: Parameters, block: Block) -> np.ndarray:
+    """(2): per claim."""
+    slot = parameters.workers["slot"]
+    if not slot.any():
+        return block.weight
+    return _weights(block.starts, slot[block.worker], block.weight, parameters.shared["likeness"])
+
+
+def group_numbers(groups: Groups) -> np.ndarray:
+    """Per worker, from 1 for the largest group, or 0. A chain of alike pairs makes one group."""
+    if not groups.slot.any():
+        return groups.slot
+    linked, first = groups.likeness > 0, np.arange(len(groups.likeness))
+    while ((reached := np.minimum(first, np.where(linked, first, len(first)).min(axis=1))) != first).any():
+        first = reached
+    sizes = np.bincount(first[groups.slot], minlength=len(first)).astype(float)
+    sizes[0] = np.inf
+    number = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.where(sizes > 1, number, 0)[first[groups.slot]]
+
+
+@kernel
+def _count_pairs(
+    starts: np.ndarray,
+    who: np.ndarray,
+    label: np.ndarray,
+    rank: np.ndarray,
+    agreed: np.ndarray,
+    given: np.ndarray,
+) -> None:
+    for j in range(len(starts) - 1):
+        claims = starts[j] + np.flatnonzero(who[starts[j] : starts[j + 1]] >= 0)
+        for i in claims:
+            for other in claims:
+                if other != i:
+                    agreed[who[i], who[other]] += label[i] == label[other]
+                    given[who[i], who[other], rank[label[i]]] += 1
+
+
+@kernel
+def _weights(starts: np.ndarray, slot: np.ndarray, voice: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    weight, voices, present = voice.copy(), np.zeros(len(likeness)), np.empty(len(likeness), np.int64)
+    for j in range(len(starts) - 1):
+        count = 0
+        for i in range(starts[j], starts[j + 1]):
+            if slot[i] and not voices[slot[i]]:
+                present[count], count = slot[i], count + 1
+            voices[slot[i]] += voice[i]
+        for i in range(starts[j], starts[j + 1]):
+            alike = 0.0
+            for other in range(count if slot[i] else 0):
+                alike += likeness[slot[i], present[other]] * voices[present[other]]
+            weight[i] /= max(alike, 1.0)
+        for other in range(count):
+            voices[present[other]] = 0.0
+    return weight
