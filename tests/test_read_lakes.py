@@ -31,7 +31,8 @@ def test_values_are_unescaped_and_may_be_null():
 
 def test_a_tables_own_columns_come_before_its_folders(tmp_path):
     saved(tmp_path / "source=web" / "task=ner" / "a.csv", "item,annotator,label\nt,a,15\n")
-    assert claims_of(tmp_path) == [("t", "a", 15)]
+    assert "could be item or task" in refusal(tmp_path)
+    assert claims_of(tmp_path, task="item") == [("t", "a", 15)]
     assert claims_of(tmp_path, task=["source", "item"]) == [("web | t", "a", 15)]
     sheet = saved(tmp_path / "source=web" / "b.csv", "item,a,b\nt,15,16\nu,25,26\n")
     assert claims_of(sheet)[:2] == [("t", "a", 15), ("t", "b", 16)]

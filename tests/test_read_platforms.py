@@ -200,6 +200,10 @@ def test_pseudonyms_need_the_users_key_and_predict_knows_them(tmp_path, monkeypa
     unkeyed = "annotator-" + hashlib.sha256(b"ann@example.org").hexdigest()[:12]
     assert len(names(list(ours)) | ours | {unkeyed}) == 3 and KEY_VARIABLE in caplog.text
     assert names([unkeyed]) == {unkeyed}
+    done = mr_tbp_command(
+        "predict", tmp_path / "a.json", "--from", tmp_path / "out", "-o", tmp_path / "later"
+    )
+    assert KEY_VARIABLE in done.stderr
     monkeypatch.setenv(KEY_VARIABLE, key.read_text())
     assert names() == ours
 

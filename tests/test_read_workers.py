@@ -1,10 +1,13 @@
 """Workers that no column names: a file, a sheet or a row each, forms, and claims with no worker at all."""
 
 import json
+import logging
 
+import polars as pl
 import pytest
 
 from mr_tbp.io import files
+from tests.folders import fitted
 from tests.reading import (
     BY_WORKER,
     TREES,
@@ -17,6 +20,7 @@ from tests.reading import (
     source_of,
     table,
 )
+from tests.support import mr_tbp_command
 
 OWN_FILES = {
     "doccano": lambda path, own: json_lines(
@@ -208,3 +212,29 @@ def test_ticked_codes_are_not_taken_for_decimals(tmp_path):
         ("Q1", "R_a", "3"),
         ("Q1", "R_b", "3"),
     ]
+
+
+def test_claims_with_no_worker_are_put_to_a_vote(tmp_path):
+    path = WITHOUT_WORKERS["lists"](tmp_path / "a")
+    assert "no worker is judged" in mr_tbp_command("fit", path, "-o", tmp_path / "out").stderr
+    assert pl.read_csv(tmp_path / "out" / "truths.csv")["truth"].to_list() == ["oak", "elm", "oak", "ash"]
+    assert (
+        "use --model majority"
+        in mr_tbp_command("fit", path, "-o", tmp_path, "--model", "glad", status=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ("t,a,15\nt,a,90\nt,b,16\n", "1 of 3 rows are a worker's further answers"),
+        ("t,a,15\nu,b,90\n", "No task has two workers"),
+        ("t,a,15\nt,b,16\n", None),
+    ],
+)
+def test_a_run_names_its_columns_and_warns_of_what_suggests_wrong_ones(rows, warning, tmp_path, caplog):
+    with caplog.at_level(logging.INFO, "mr_tbp"):
+        fitted([saved(tmp_path / "a.csv", "item,rater,score\n" + rows)], tmp_path / "out", "median")
+    assert "Columns: task = item; worker = rater; label = score" in caplog.text
+    warnings = [record.message for record in caplog.records if record.levelno >= logging.WARNING]
+    assert [warning in message for message in warnings] == [True] * bool(warning)

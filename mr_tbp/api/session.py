@@ -19,6 +19,7 @@ from mr_tbp.io.chunks import Rejected
 from mr_tbp.io.encode import encode
 from mr_tbp.io.feed import Replaced
 from mr_tbp.io.printer import Printer
+from mr_tbp.io.remarks import warn_if_alone
 from mr_tbp.io.stream_folder import LEDGER, REJECTED, StreamFolder
 
 _TICK_SECONDS = 0.05  # How often an idle stream looks for quiet tasks and for a signal.
@@ -183,6 +184,7 @@ class Session:
         counts, unprinted = self._engine.counts, self._printer.unprinted.count(b"\n")
         if self._printer.closed:
             _log.info("The output was closed; run the stream again to go on")
+        warn_if_alone(counts["claims"], counts["tasks"])
         figures = {
             "late claims revised their tasks": counts["late_claims"],
             "claims are still open": self._engine.open_claims,

@@ -47,10 +47,9 @@ class Arrivals:
     def __init__(self, feed: Feed, options: ReadOptions, stopping: Callable[[], bool]) -> None:
         if options.encoding and "\n,".encode(options.encoding).removeprefix(b"\xef\xbb\xbf") != b"\n,":
             raise InputError(f"a stream cannot read {options.encoding}; pipe it through `iconv -t utf-8`")
-        if options.sheet or options.worker_per:
-            raise InputError(
-                f"--{'sheet' if options.sheet else 'worker-per'} is for `mr-tbp fit`, not a stream"
-            )
+        for flag in "sheet", "worker_per":
+            if getattr(options, flag):
+                raise InputError(f"--{flag.replace('_', '-')} is for `mr-tbp fit`, and not for a stream")
         self.feed, self._options, self._stopping = feed, options, stopping
         self._layout: Layout | None = None
         self._lines, self._digest, self._units = 0, "", Units()

@@ -54,7 +54,11 @@ def warn_of_overlap(survey: Survey, several_truths: bool) -> None:
             "as repeats into one voice. If they answer different questions, add --property or a second "
             "--task; if several labels can be true, use --model ltm"
         )
-    if voices <= counts.tasks:
+    warn_if_alone(voices, counts.tasks)
+
+
+def warn_if_alone(claims: int, tasks: int) -> None:
+    if 0 < claims <= tasks:
         _log.warning(
             "No task has two workers, so no claim can be checked against another. "
             "Are --task and --worker right?"

@@ -46,6 +46,10 @@ class Roles:
         self._fill("property", partition)
         for role in roles:
             self.found[role] = self.found[role] or [name for name in own[role] if sample.holds_objects(name)]
+            # Beside a column `item`, a folder `task=…` may be a partition, or just the name of an experiment.
+            best = candidates(role, [*self.found[role], *partition], options)
+            if role not in flagged and self.found[role] and set(best).isdisjoint(self.found[role]):
+                self.found[role] += best
         if roles == CLAIMS:
             self._do_without_columns()
 
