@@ -20,7 +20,7 @@ from mr_tbp.models.parts.candidates import Candidates, best
 
 _FEW_CLASSES, _MOST_CLASSES = 16, 128  # Between these, a matrix needs about a claim per cell.
 _CELLS = 2**21, 2**23  # Of all matrices together: always allowed, and never passed.
-_CLASS_CLAIMS = 30  # Where not every label can be a class, one needs this many claims.
+_CLASS_CLAIMS = 30  # Where not every label can be a class, one needs this many claims, and twice the mean.
 _MOST_RARE = 32  # Of a task's rare labels, only so many with the most votes can win.
 
 
@@ -39,7 +39,7 @@ def choose_classes(survey: Survey) -> tuple[np.ndarray, int]:
         return np.arange(count), 0
     claims = survey.label_claims.round(6)  # Runners add them in different orders.
     common = np.argsort(-claims, kind="stable")[:most]
-    classes = np.sort(common[claims[common] >= _CLASS_CLAIMS])
+    classes = np.sort(common[claims[common] >= max(_CLASS_CLAIMS, 2 * claims.mean())])
     return classes, count - len(classes)
 
 

@@ -1,14 +1,15 @@
 """Each task's posterior, (3) and (4), and the expected counts that it gives."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mr_tbp.core.contract import Parameters, Statistics, Tables
 from mr_tbp.models.consensus.options import Options
 from mr_tbp.models.parts.candidates import Candidates
-from mr_tbp.native import kernel
+from mr_tbp.native import inline, kernel
 
+_OVERFLOW = 500.0  # Log odds up to this need no shift before `exp`.
 _NEGLIGIBLE = -40.0  # Log odds below this are lost in rounding, so `exp` is spared.
 
 
@@ -155,6 +156,14 @@ def _mean_rows(starts: np.ndarray, worker: np.ndarray, weight: np.ndarray, table
     return means
 
 
+class _Task(NamedTuple):
+    """Scratch space for one task, by column."""
+
+    lured: np.ndarray  # With a row per candidate: the log boost if it is the lure, and later that chance.
+    surplus: np.ndarray  # Right claims, beyond those expected.
+    squares: np.ndarray  # The sum of each claim's squared surplus.
+
+
 @kernel
 def _run(
     claims: Claims,
@@ -164,62 +173,107 @@ def _run(
     posterior: np.ndarray,
     sums: Sums,
 ) -> float:
-    """Adds to `log_likelihood` and `sums`, and fills `posterior`. c is a column, and z a candidate."""
-    rare, size, evidence = len(table.lure) - 1, posterior.shape[1], 0.0
-    lured = np.empty((np.max(claims.starts[1:] - claims.starts[:-1]), size))
-    surplus, squares = np.empty(size), np.empty(size)
+    """Adds to `log_likelihood` and `sums`, and fills `posterior`. j is a task, z a candidate, c a column."""
+    size, evidence = posterior.shape[1], 0.0
+    most = np.max(claims.starts[1:] - claims.starts[:-1])
+    task = _Task(np.empty((most, size)), np.empty(size), np.empty(size))
     for j in range(len(posterior)):
-        first, last, width = claims.starts[j], claims.starts[j + 1], claims.widths[j]
-        surplus[:width], squares[:width], votes, unclaimed = 0.0, 0.0, 0.0, 1.0
-        for z in range(first, last):
-            label, column = claims.row[z], claims.column[z]
-            unclaimed -= table.lure[label]
-            lured[z - first, :width] = 0.0
-            for i in range(claims.claim_starts[z], claims.claim_starts[z + 1]):
-                w, weight = claims.worker[i], claims.weight[i]
-                votes += weight
-                for c in range(width):
-                    row, truth = label + (c == column and c > rare), min(c, rare)
-                    log_likelihood[j, c] += weight * table.log_own[w, row, truth]
-                    lured[z - first, c] += weight * table.log_boost[w, row, truth]
-                    residual = (c == column) - table.right[w, truth]
-                    surplus[c] += weight * residual
-                    squares[c] += weight * residual * residual
-
-        # The sum over lures. It leaves in `lured` the chance of each, if c is the truth.
-        best = -np.inf
-        for c in range(width):
-            top = 0.0
-            for z in range(last - first):
-                top = max(top, lured[z, c])
-            total = max(unclaimed, 0.0) * np.exp(-top)
-            for z in range(last - first):
-                lured[z, c] = table.lure[claims.row[first + z]] * np.exp(lured[z, c] - top)
-                total += lured[z, c]
-            for z in range(last - first):
-                lured[z, c] /= total
-            log_likelihood[j, c] += top + np.log(total)
-            best = max(best, log_likelihood[j, c] + log_prior[j, c])
-
-        total = 0.0
-        for c in range(width):
-            score = log_likelihood[j, c] + log_prior[j, c] - best
-            posterior[j, c] = np.exp(score) if score > _NEGLIGIBLE else 0.0
-            total += posterior[j, c]
-        evidence += best + np.log(total)
-        for c in range(width):
-            posterior[j, c] /= total
-            sums.pairs[0] += posterior[j, c] * (surplus[c] * surplus[c] - squares[c])
-            sums.pairs[1] += posterior[j, c] * squares[c] * max(votes - 1, 0.0)
-
-        for z in range(first, last):
-            label, column = claims.row[z], claims.column[z]
-            for i in range(claims.claim_starts[z], claims.claim_starts[z + 1]):
-                w, voice = claims.worker[i], claims.voice[i]
-                for c in range(width):
-                    row, truth = label + (c == column and c > rare), min(c, rare)
-                    expected = voice * posterior[j, c]
-                    sums.counts[w, row, truth] += expected
-                    followed = lured[z - first, c] * (1 - table.own_part[w, row, truth])
-                    sums.own[w, row, truth] += expected * (1 - followed)
+        voices = _read_claims(claims, table, j, task, log_likelihood)
+        _sum_over_lures(claims, table, j, task, log_likelihood)
+        evidence += _normalise(j, claims.widths[j], log_prior, log_likelihood, posterior)
+        _count(claims, table, j, task, posterior, sums)
+        covariance = variance = 0.0
+        for c in _span(0, claims.widths[j]):
+            covariance += posterior[j, c] * (task.surplus[c] ** 2 - task.squares[c])
+            variance += posterior[j, c] * task.squares[c]
+        sums.pairs[0] += covariance
+        sums.pairs[1] += variance * max(voices - 1, 0.0)
     return evidence
+
+
+@inline
+def _span(start: int, stop: int) -> Any:
+    """An unsigned index spares each look-up the test for a negative one."""
+    return range(np.uint64(start), np.uint64(stop))
+
+
+@inline
+def _cell(row: int, column: int, c: int, rare: int) -> tuple[np.uint64, np.uint64]:
+    """The row and truth in `Chances` of a candidate in this row and column, if column c is the truth."""
+    return np.uint64(row + (c == column and column > rare)), np.uint64(min(np.int64(c), rare))
+
+
+@inline
+def _read_claims(claims: Claims, table: Chances, j: int, task: _Task, log_likelihood: np.ndarray) -> float:
+    """The log likelihood if nobody followed a lure, and the rest of `task`. Gives the sum of the weights."""
+    rare, columns, voices = len(table.lure) - 1, _span(0, claims.widths[j]), 0.0
+    for c in columns:
+        task.surplus[c] = task.squares[c] = 0.0
+    for place, z in enumerate(_span(claims.starts[j], claims.starts[j + 1])):
+        label, column = claims.row[z], claims.column[z]
+        for c in columns:
+            task.lured[place, c] = 0.0
+        for i in _span(claims.claim_starts[z], claims.claim_starts[z + 1]):
+            w, weight = np.uint32(claims.worker[i]), claims.weight[i]
+            voices += weight
+            for c in columns:
+                row, truth = _cell(label, column, c, rare)
+                log_likelihood[j, c] += weight * table.log_own[w, row, truth]
+                task.lured[place, c] += weight * table.log_boost[w, row, truth]
+                residual = (c == column) - table.right[w, truth]
+                task.surplus[c] += weight * residual
+                task.squares[c] += weight * residual * residual
+    return voices
+
+
+@inline
+def _sum_over_lures(claims: Claims, table: Chances, j: int, task: _Task, log_likelihood: np.ndarray) -> None:
+    """A lure that nobody gave changes no claim's chance, so only the candidates are visited."""
+    first, unclaimed = np.uint64(claims.starts[j]), 1.0
+    places = _span(0, claims.starts[j + 1] - claims.starts[j])
+    for z in places:
+        unclaimed -= table.lure[claims.row[first + z]]
+    for c in _span(0, claims.widths[j]):
+        shift = 0.0
+        for z in places:
+            shift = max(shift, task.lured[z, c] - _OVERFLOW)
+        total = max(unclaimed, 0.0) * (np.exp(-shift) if shift else 1.0)
+        for z in places:
+            task.lured[z, c] = table.lure[claims.row[first + z]] * np.exp(task.lured[z, c] - shift)
+            total += task.lured[z, c]
+        scale = 1 / total
+        for z in places:
+            task.lured[z, c] *= scale
+        log_likelihood[j, c] += shift + np.log(total)
+
+
+@inline
+def _normalise(
+    j: int, width: int, log_prior: np.ndarray, log_likelihood: np.ndarray, posterior: np.ndarray
+) -> float:
+    """Gives the log evidence."""
+    best, total = -np.inf, 0.0
+    for c in _span(0, width):
+        best = max(best, log_likelihood[j, c] + log_prior[j, c])
+    for c in _span(0, width):
+        score = log_likelihood[j, c] + log_prior[j, c] - best
+        posterior[j, c] = np.exp(score) if score > _NEGLIGIBLE else 0.0
+        total += posterior[j, c]
+    for c in _span(0, width):
+        posterior[j, c] /= total
+    return best + np.log(total)
+
+
+@inline
+def _count(claims: Claims, table: Chances, j: int, task: _Task, posterior: np.ndarray, sums: Sums) -> None:
+    rare = len(table.lure) - 1
+    for place, z in enumerate(_span(claims.starts[j], claims.starts[j + 1])):
+        label, column = claims.row[z], claims.column[z]
+        for i in _span(claims.claim_starts[z], claims.claim_starts[z + 1]):
+            w, voice = np.uint32(claims.worker[i]), claims.voice[i]
+            for c in _span(0, claims.widths[j]):
+                row, truth = _cell(label, column, c, rare)
+                expected = voice * posterior[j, c]
+                followed = task.lured[place, c] * (1 - table.own_part[w, row, truth])
+                sums.counts[w, row, truth] += expected
+                sums.own[w, row, truth] += expected * (1 - followed)
