@@ -21,6 +21,7 @@ _LEAST_SPREAD = 0.4  # Of the gold over that of all truths, to fit a slope to. A
 _FEW_TASKS = 8.0  # Below about this many, each term of a correction must earn ever more.
 _ALLOWANCE_TASKS = 5.0  # What the usual allowance weighs, while gold is too little to measure it.
 _BEYOND = 0.1  # A line goes on this share of its length at each end, which random gold is likely to miss.
+_UNSURE = 10.0  # Times the standard deviation of the surer answers.
 _LARGEST = 1e100
 
 
@@ -89,7 +90,9 @@ def calibrate(rows: np.ndarray, scale: Scale, exact_share: float, constants: Con
     agreed = answers.exact > 0.5
     keeps_exact = (agreed & (gold == answers.truth)).sum() + exact_share >= (agreed.sum() + 1) / 2
     found = Calibration(keeps_exact=float(keeps_exact), least=gold.min(), most=gold.max(), tasks=len(gold))
-    used, held_out = ~(agreed & keeps_exact), answers.truth.copy()
+    # A miss on a task that the claims left wide open says nothing of the crowd's bias.
+    sure = answers.variance <= _UNSURE**2 * np.quantile(answers.variance, 0.1, method="lower")
+    used, held_out = sure & ~(agreed & keeps_exact), answers.truth.copy()
     if used.sum() >= _LEAST_TASKS:
         found, held_out[used] = _correction(found, gold[used], Answers(*rows[used, 1:].T), scale, constants)
 

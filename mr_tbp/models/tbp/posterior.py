@@ -307,7 +307,10 @@ def _estimate(
         if crowd.log_unit and task.constants.smear:
             log_unit = crowd.log_unit if median >= crowd.zero else -crowd.log_unit
             z += task.constants.smear * smearing(task, at, log_unit, typical)
-            z = lanes.minimum(lanes.maximum(z, least), most)
+            # No single claim may carry the truth past all the others.
+            inner = min(1, len(task.offset) - 1)
+            z = lanes.minimum(z, lanes.maximum(mode, task.offset[-1 - inner]))
+            z = lanes.maximum(z, lanes.minimum(mode, task.offset[inner]))
         truth = lanes.total(level * z)
         usual = lanes.total(level * (variance + (z - truth) * (z - truth)))
         results.truth[j] = median + truth

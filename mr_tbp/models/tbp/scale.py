@@ -16,6 +16,7 @@ _FINE = 2.0  # Steps to a unit. On a coarser scale, claims at a bound were round
 _WIDE = 100.0  # With negative claims, the log scale is tried only where truths differ so many times in size.
 _GUESSED = 0.3  # Of whole numbers that are not rounded, at most a fifth are round by chance.
 _PILE_TASKS, _PILE_SHARE = 3, 0.01  # Fewer could be the largest truth of an open scale.
+_FEW_GAPS, _DIGITS = 10, 9  # With fewer gaps, all may be slips, and the digits say more of the step.
 _TYPO = 5.0  # A claim this many times beyond nearly all the rest does not lift a bound.
 
 
@@ -118,7 +119,15 @@ def finest_step(sample: Block) -> float:
     gaps = np.diff(sample.value)
     gaps[sample.starts[1:-1] - 1] = 0
     middles = np.unique(sample.value[(sample.starts[:-1] + sample.starts[1:]) // 2])
-    return min(filter(None, (positive_quantile(x, _SMALL) for x in (gaps, np.diff(middles)))), default=0.0)
+    steps = [positive_quantile(x, _SMALL) for x in (gaps, np.diff(middles), np.abs(sample.value))]
+    step = min(filter(None, steps), default=0.0)
+    return _last_digit(sample.value, step) if step and np.count_nonzero(gaps) < _FEW_GAPS else step
+
+
+def _last_digit(values: np.ndarray, most: float) -> float:
+    """The largest power of ten, up to `most`, that all are multiples of."""
+    powers = 10.0 ** (np.floor(np.log10(max(most, _LEAST_UNIT))) - np.arange(_DIGITS))
+    return next((p for p in powers if np.allclose(values / p, np.rint(values / p), 0, 1e-6)), powers[-1])
 
 
 def natural_bounds(sample: Block, least: float, most: float) -> tuple[float, float]:

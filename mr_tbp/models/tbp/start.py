@@ -20,6 +20,7 @@ USUAL_LEVELS = 3
 _GUESSED_MARGIN = 0.02  # Per claim. The errors of guesses multiply, even where their evidence is about even.
 _CLAIMS_PER_WORKER, _TRIAL_CLAIMS = 50, (20_000, 60_000)  # Enough to choose by, in a fraction of a second.
 _RARE_LEVEL, _TWIN_LEVELS = 0.1, 1.8  # A share of the tasks, and a ratio of variances.
+_LEVEL_CLAIMS = 150  # With fewer, a task with a slip would get a level of its own.
 EVEN = 100.0  # With these degrees of freedom, the tasks of a level have nearly one noise.
 _MARGIN, _MARGIN_PER_CLAIM = 2.0, 0.001  # Of log evidence, within which the simpler choice is kept.
 
@@ -93,7 +94,10 @@ def choose(
 ) -> Parameters:
     """The first scale, three levels and uneven tasks, unless the evidence clearly favours others."""
     margin = _MARGIN + _MARGIN_PER_CLAIM * sample.claims
-    usual = settings.levels or min(USUAL_LEVELS, len(sample)), settings.constants.evenness
+    usual = (
+        settings.levels or (USUAL_LEVELS if sample.claims >= _LEVEL_CLAIMS else 1),
+        settings.constants.evenness,
+    )
     first, *others = (attempt(Choice(scale, *usual)) for scale in scales)
     lead = _GUESSED_MARGIN * sample.claims + margin if scales[0].name == "log" else margin
     best = max([first, *(other for other in others if other.evidence > first.evidence + lead)], key=_evidence)
