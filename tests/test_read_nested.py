@@ -294,3 +294,9 @@ def test_keyed_settings_beside_the_claims_are_no_claims(tmp_path):
     saved(tmp_path / "people.json", json.dumps({worker: {"sex": "f", "town": "Rye"} for worker in WORKERS}))
     saved(tmp_path / "settings.json", json.dumps({"fit": {"rounds": 3}}))
     assert claims_of(tmp_path) == TREES
+
+
+def test_lists_and_boxes_written_with_bare_commas_are_questioned(tmp_path):
+    assert "add --split ','" in refusal(table(tmp_path / "a.csv", HEADER, ["t", "a,b", "oak,elm"]))
+    assert "a box" in refusal(table(tmp_path / "a.csv", HEADER, ["t", "a", "10,20,30,40"]))
+    assert claims_of(table(tmp_path / "a.csv", HEADER, ["t", "a", "1,200,000,000"])) == [("t", "a", 1.2e9)]

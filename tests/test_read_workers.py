@@ -238,3 +238,24 @@ def test_a_run_names_its_columns_and_warns_of_what_suggests_wrong_ones(rows, war
     assert "Columns: task = item; worker = rater; label = score" in caplog.text
     warnings = [record.message for record in caplog.records if record.levelno >= logging.WARNING]
     assert [warning in message for message in warnings] == [True] * bool(warning)
+
+
+def test_columns_of_workers_pair_up_with_columns_of_labels(tmp_path):
+    path = saved(
+        tmp_path / "a.csv", "item,rater_1,label_1,rater_2,label_2\nt,a,oak,b,oak\nu,b,elm,a,oak\nv,a,elm,,\n"
+    )
+    assert "--worker 'rater_*' --label 'label_*'" in refusal(path)
+    found = [claim for claim in claims_of(path, worker="rater_*", label="label_*") if claim[2]]
+    assert found == [
+        ("t", "a", "oak"),
+        ("t", "b", "oak"),
+        ("u", "b", "elm"),
+        ("u", "a", "oak"),
+        ("v", "a", "elm"),
+    ]
+    assert "could be rater_1 or rater_2" in refusal(path, worker="rater_*", label="label_1")
+
+
+def test_a_workers_file_may_be_only_a_column_of_labels(tmp_path):
+    path = saved(tmp_path / "a.txt", "oak\nelm\noak\n")
+    assert claims_of(path, worker_per="file") == [("1", "a", "oak"), ("2", "a", "elm"), ("3", "a", "oak")]

@@ -110,8 +110,8 @@ def candidates(
     surely: bool = False,
 ) -> list[str]:
     """With `inner` the names are of paths and lists. With `surely` the vaguest names do not count."""
-    if role == "label" and options.label:
-        return matching(options.label, names)
+    if role in ("worker", "label") and options.given(role):
+        return matching(options.given(role)[0], names)
     if given := options.given(role):
         each = [named(wanted, names) for wanted in given]
         return [name for some in each for name in some] if all(each) else []
@@ -151,6 +151,7 @@ def check_columns(
     for role, choices in found.items():
         given = options.given(role) if roles == CLAIMS or role == "task" else ()
         many = len(choices) == len(given) or (role == "label" and several(options.label, names))
+        many |= role == "worker" and bool(given) and len(choices) == len(found["label"])
         if not choices:
             absent = [repr(wanted) for wanted in given if roles == CLAIMS and not named(wanted, names)]
             lacking.append(f"no column {' or '.join(absent)}" if absent else f"no {role} column")

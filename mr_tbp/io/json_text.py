@@ -65,6 +65,8 @@ def export_of_record(record: dict[str, Any]) -> str | None:
         return "sagemaker"
     if {"result", "task", "completed_by"} <= record.keys():
         return "label_studio"
-    if "data" in record and _are_results(record.get("annotations", record.get("completions"))):
+    if isinstance(record.get("data"), dict) and _are_results(
+        record.get("annotations", record.get("completions"))
+    ):
         return "label_studio"
     return "label_studio" if {"annotation_id", "annotator", "lead_time"} <= record.keys() else None

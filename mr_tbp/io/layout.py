@@ -39,6 +39,7 @@ class Layout:
     multiline: bool = False  # A line break was seen inside quotes.
     key: tuple[str, ...] = ()  # The task's columns, if there are several.
     labels: tuple[str, ...] = ()  # Columns of labels that are a property each, or the cells of a wide table.
+    workers: tuple[str, ...] = ()  # One for each of `labels`, which are then no properties.
     constants: dict[str, str | None] = field(default_factory=dict)  # The partition columns that play a role.
     paths: dict[str, list[str]] = field(default_factory=dict)  # Of dotted names: a column, then keys in it.
     listed_ids: bool = False  # A row holds a list of workers or tasks beside its list of labels.
@@ -48,7 +49,7 @@ class Layout:
     @property
     def sources(self) -> list[str]:
         """Every name that plays a role."""
-        return list(dict.fromkeys([*self.columns.values(), *self.key, *self.labels]))
+        return list(dict.fromkeys([*self.columns.values(), *self.key, *self.workers, *self.labels]))
 
     @property
     def used(self) -> list[str]:
@@ -84,6 +85,8 @@ class Layout:
         elif self.across:
             roles.setdefault("worker" if self.across == "task" else "task", "the row's number")
             roles |= {self.across: f"the headings {listed(self.labels, 8)}", "label": "their cells"}
+        elif self.workers:
+            roles |= {"worker": listed(self.workers, 8), "label": listed(self.labels, 8)}
         elif self.labels:
             roles["label"] = f"{listed(self.labels, 8)} (each a property)"
         if self.keyed:

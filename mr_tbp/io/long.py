@@ -15,6 +15,8 @@ from mr_tbp.io.roles import Roles
 from mr_tbp.io.sample import Sample, items
 from mr_tbp.io.values import decimal_mark
 
+_FOUR_NUMBERS = re.compile(r"(?![0-9]{1,3}(,[0-9]{3}){3}$)-?[0-9.]+(, ?-?[0-9.]+){3}")  # But not billions.
+
 
 class Misread(InputError):
     """The columns are known, and reading them as they stand would give wrong claims."""
@@ -29,7 +31,7 @@ def long_layout(
     found = chosen.found
     check_columns(found, [*layout.names, *outside, *sample.paths], roles, options, name)
 
-    key, labels = found.get("task", []), found[roles[-1]]
+    key, workers, labels = found.get("task", []), found.get("worker", [""]), found[roles[-1]]
     ids = [column for role, some in found.items() if role != roles[-1] for column in some]
     cells = pl.Series([cell for column in labels for cell in sample.cells(column)], dtype=pl.String)
     layout = replace(
@@ -38,9 +40,10 @@ def long_layout(
         spelling=replace(layout.spelling, decimal=options.decimal or decimal_mark(cells)),
         key=tuple(key) if len(key) > 1 else (),
         labels=tuple(labels) if len(labels) > 1 else (),
+        workers=tuple(workers) if len(workers) > 1 else (),
         constants={column: partition[column] for column in outside if column in ids + labels},
         paths={column: sample.paths[column] for column in ids + labels if column in sample.paths},
-        listed_ids=_ids_are_listed(sample, ids, found.get("worker", [""])[0], labels[0], options.split),
+        listed_ids=_ids_are_listed(sample, ids, workers[0], labels[0], options.split),
         keyed=chosen.keyed,
     )
     if options.worker_per == "row" and layout.names_workers:
@@ -48,7 +51,10 @@ def long_layout(
     _check_ids(sample, ids, name)
     if roles == CLAIMS and options.split is None and (layout.names_workers or options.worker_per):
         _check_coordinates(sample, layout, name)
-    if roles == CLAIMS and not (options.task or layout.nested or layout.constants or "property" in found):
+        _check_joined(sample, workers[0], labels[0], name)
+    if roles == CLAIMS and not (
+        options.task or layout.nested or layout.workers or layout.constants or "property" in found
+    ):
         _check_one_question(sample, layout, name)
     return layout
 
@@ -58,9 +64,22 @@ def _ids_are_listed(sample: Sample, ids: list[str], worker: str, label: str, spl
     only_lists = {type(value) for value in sample.values(label) if value is not None} == {list}
     if sample.holds_lists(worker) or (only_lists and any(map(sample.holds_lists, ids))):
         return True
+    return bool(split and _parted_alike(sample, worker, label, split))
+
+
+def _parted_alike(sample: Sample, worker: str, label: str, mark: str) -> bool:
     pairs = zip(sample.cells(worker), sample.cells(label), strict=True)
-    alike = [who.count(split) == what.count(split) for who, what in pairs if split and split in who + what]
+    alike = [who.count(mark) == what.count(mark) for who, what in pairs if mark in who + what]
     return 10 * sum(alike) > 9 * len(alike)
+
+
+def _check_joined(sample: Sample, worker: str, label: str, name: str) -> None:
+    for mark in "" if sample.holds_lists(worker) or sample.holds_objects(worker) else ",;|":
+        if _parted_alike(sample, worker, label, mark):
+            raise Misread(
+                f"{name}: {worker} and {label} seem to hold lists with {mark!r} between their items; "
+                f"if so add --split '{mark}', and if not, --split ''"
+            )
 
 
 def _check_ids(sample: Sample, ids: list[str], name: str) -> None:
@@ -78,6 +97,9 @@ def _check_coordinates(sample: Sample, layout: Layout, name: str) -> None:
     """Two or four numbers in each cell of one worker are a place, and must not be averaged."""
     column = layout.columns["label"]
     values = list(filter(None, items(sample.values(column)) if layout.listed_ids else sample.values(column)))
+    texts = list(filter(None, sample.cells(column)))
+    if texts and all(_FOUR_NUMBERS.fullmatch(text) for text in texts):
+        values = [[0] * 4]
     numbers = all(isinstance(value, list) and all(map(is_number, value)) for value in values)
     if numbers and set(map(len, values)) in ({2}, {4}):
         raise Misread(

@@ -95,6 +95,12 @@ class Roles:
         found, options, sample = self.found, self._options, self._sample
         if self._per_table and not found["worker"]:
             del found["worker"]
+        if (
+            not (found["task"] or options.task)
+            and self._row_per_task
+            and (self._per_table or set(found["label"]) & set(self._lists))
+        ):
+            found["task"] = named("text", sample.names)
         missing = [role for role in ("task", "worker") if found.get(role) == [] and not options.given(role)]
         if not missing:
             return
@@ -107,8 +113,6 @@ class Roles:
             del found[self.keyed]
         elif len(missing) == 1 and KEY in free:
             found[missing[0]] = [KEY]
-        elif missing == ["task"] and "worker" not in found:
-            found["task"] = named("text", free)
         elif missing == ["worker"] and found["label"]:
             nothing_else = not free and not sample.holds_lists(found["label"][0])
             if options.worker_per or _are_votes(values) or (nothing_else and sample.repeats(found["task"])):

@@ -70,7 +70,13 @@ def plain_rows(cells: Cells, layout: Layout) -> Rows:
     if layout.keyed:
         sources[layout.keyed] = frame[KEYS]
     claims = pl.DataFrame({LINE: frame[LINE], **sources})
-    if layout.labels:
+    if layout.workers:
+        pairs = zip(layout.workers, layout.labels, strict=True)
+        each = (
+            claims.with_columns(worker=as_text(frame[who]), label=as_text(frame[what])) for who, what in pairs
+        )
+        claims = pl.concat(each).sort(LINE, maintain_order=True)
+    elif layout.labels:
         claims = pl.concat(_of_property(claims, frame[name]) for name in layout.labels).sort(
             LINE, maintain_order=True
         )

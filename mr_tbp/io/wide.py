@@ -205,6 +205,13 @@ def _is_plainly_wide(
             f"say which with --worker-per row, --wide --worker COLUMN or --wide --task {first[0]}"
         )
     headings = [first[place] for place in chosen]
+    stems = [re.sub(r"[0-9]+", "", heading) for heading in headings if re.search("[0-9]", heading)]
+    if (who := candidates("worker", stems)) and (what := candidates("label", stems)):
+        raise NoHeader(
+            f"{name} seems to have a column of workers beside each column of labels; if so, give patterns "
+            f"such as --worker '{who[0]}*' --label '{what[0]}*', and if not, --wide",
+            first,
+        )
     vague = len(set(headings)) > 1 and any(_OF_ONE_CLAIM.fullmatch(plain(heading)) for heading in headings)
     if vague or columns.apart(chosen):
         raise NoHeader(

@@ -96,7 +96,7 @@ class Columns:
 
     @property
     def labels(self) -> set[str]:
-        return set().union(*self.cells[1:])
+        return set().union(*self.cells[1:] or self.cells)
 
 
 def _counts(cells: list[str]) -> bool:
