@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import MR_TBP, best_seconds, command_cost, show
-from mr_tbp.report.agreement import agreement
 from mr_tbp.report.allocation import advise
 from mr_tbp.report.evaluation import evaluate
 from mr_tbp.report.folder import Folder
@@ -125,7 +124,7 @@ def alpha(scratch: Path, options: argparse.Namespace) -> None:
     numbers = crowd(tasks=300)[0].sample(fraction=0.4, seed=0)
     labels = label_crowd(2000)[0].sample(fraction=0.5, seed=0)
     for level, model, claims in ("interval", "mean", numbers), ("nominal", "majority", labels):
-        ours = agreement(fitted(claims, scratch, model=model).parts[0]).alpha
+        ours = fitted(claims, scratch, model=model).parts[0].agreement().alpha
         codes = claims if level == "interval" else claims.with_columns(pl.col("label").rank("dense"))
         sheet = codes.pivot("task", index="worker", values="label").drop("worker").cast(pl.Float64)
         theirs = krippendorff.alpha(sheet.to_numpy(), level_of_measurement=level)

@@ -10,12 +10,12 @@ import polars as pl
 import pytest
 
 from mr_tbp.api.fitting import Plan, fitting
-from mr_tbp.core.results import in_input_order
 from mr_tbp.errors import InputError
 from mr_tbp.io import outputs
 from mr_tbp.io.claims import read_truths
 from mr_tbp.io.encode import encode
 from mr_tbp.io.folder import changing
+from mr_tbp.results.tables import in_input_order
 from tests.reading import claims_of, saved, source_of
 from tests.support import mr_tbp_command
 

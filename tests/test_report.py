@@ -8,13 +8,12 @@ import polars as pl
 import pytest
 
 from mr_tbp import catalog
-from mr_tbp.core.details import SHOWN_CLAIMS, SHOWN_TASKS, least_certain
-from mr_tbp.report.agreement import agreement
 from mr_tbp.report.allocation import advise
 from mr_tbp.report.evaluation import against_gold, evaluate
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.page import page
 from mr_tbp.report.summary import summary
+from mr_tbp.results.shown import SHOWN_CLAIMS, SHOWN_TASKS, least_certain
 from tests.folders import claims_of, fitted, saved, with_properties
 from tests.label_crowds import label_crowd
 from tests.support import crowd, mr_tbp_command
@@ -43,18 +42,18 @@ def test_alpha_equals_its_definition(tmp_path):
     shifted = numbers.with_columns(pl.col("label") + 10**9)
     for claims, model, expected in (shifted, "mean", interval), (labels, "majority", nominal):
         (part,) = fitted(claims, tmp_path, model, **SMALL_BLOCKS).parts
-        assert agreement(part).alpha == pytest.approx(expected, abs=1e-8)
+        assert part.agreement().alpha == pytest.approx(expected, abs=1e-8)
     others = labels.filter(pl.col("label") != "c0")
     mixed = with_properties(a=numbers.cast(pl.String), b=labels, c=others)
     parts = fitted(mixed, tmp_path, "crh", **SMALL_BLOCKS).parts
     expected = [interval, nominal, plain_alpha(others, str.__ne__)]
-    assert [agreement(part).alpha for part in parts] == pytest.approx(expected)
+    assert [part.agreement().alpha for part in parts] == pytest.approx(expected)
 
 
 def test_repeating_a_claim_is_not_agreement(tmp_path):
     claims = claims_of(a="xy", b="yy", c="xx", alone="x")
     repeated = pl.concat([claims, *[claims.filter(worker="w0")] * 3])
-    assert agreement(fitted(repeated, tmp_path, "majority").parts[0]).alpha == pytest.approx(4 / 9)
+    assert fitted(repeated, tmp_path, "majority").parts[0].agreement().alpha == pytest.approx(4 / 9)
 
 
 @pytest.mark.parametrize("model", ["median", "majority"])

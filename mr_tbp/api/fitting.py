@@ -25,7 +25,6 @@ from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.engine import Engine
 from mr_tbp.core.experts import check_experts
 from mr_tbp.core.fit import Fit
-from mr_tbp.core.results import JUDGED, truth_columns, worker_results
 from mr_tbp.core.survey import Survey
 from mr_tbp.errors import InputError
 from mr_tbp.io.claims import ClaimSource
@@ -33,6 +32,7 @@ from mr_tbp.io.outputs import check_folder, write_outputs
 from mr_tbp.io.remarks import warn_of_overlap
 from mr_tbp.io.remote import is_remote
 from mr_tbp.io.remote_claims import Mirror
+from mr_tbp.results.tables import JUDGED, truth_columns, worker_results
 
 _log = logging.getLogger("mr_tbp")
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp import catalog
+from mr_tbp import catalog, kinds
 from mr_tbp.api.fitting import Plan, choose, load_fit
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.online import can_stream
@@ -131,7 +131,7 @@ def _resumed_learner(fit: Fit, plan: Plan, half_life: float | None, where: objec
 
 
 def _streaming(learner: Learner) -> Learner:
-    if not can_stream(learner.model) or learner.kind == "mixed":
+    if not can_stream(learner.model) or not kinds.named(learner.kind).streams:
         raise InputError(
             f"{catalog.name_of(learner.model)} needs all the claims at once, so use `fit`. The models that "
             "can stream are tbp, tbp-paper, consensus, dawid-skene, mean, median and majority"

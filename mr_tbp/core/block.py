@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster
 from mr_tbp.core.numbering import places_in, renumber, run_sums
 from mr_tbp.core.texts import Texts
 
@@ -70,6 +70,23 @@ class Block:
     @property
     def has_gold(self) -> bool:
         return "gold" in self.unclaimed.columns
+
+    @property
+    def has_properties(self) -> bool:
+        return len(self) > 0 and PROPERTY_SEPARATOR in str(self.tasks["task"][0])
+
+    @property
+    def claims_by_task(self) -> np.ndarray:
+        """A worker counts once, however many labels they gave."""
+        return self.sizes if self.numeric else np.rint(self.sum_by_task(self.weight)).astype(np.int64)
+
+    @property
+    def claims_by_worker(self) -> np.ndarray:
+        return self.sum_by_worker(None if self.numeric else self.weight)
+
+    def as_given(self, claims: np.ndarray) -> pl.Series:
+        """These claims' numbers or labels."""
+        return pl.Series(self.value[claims]) if self.numeric else self.labels.names.gather(self.value[claims])
 
     @cached_property
     def gold(self) -> np.ndarray:

@@ -122,8 +122,7 @@ def start(model: Model, kind: str, survey: Survey, sample: Block) -> Fit:
     """The parameters for the first full round."""
     known = replace(survey, kind=kind, all_workers=len(survey.workers))
     if model.warm_start:
-        claims = sample.sum_by_worker(None if sample.numeric else sample.weight)
-        known = replace(known, workers=sample.workers, worker_claims=claims)
+        known = replace(known, workers=sample.workers, worker_claims=sample.claims_by_worker)
     bind(sample, known.workers, known.labels)
     fit = Fit(model, kind, model.initialise(known, sample), known.workers, survey.worker_claims, known.labels)
     if not model.warm_start:

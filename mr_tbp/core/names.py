@@ -14,6 +14,7 @@ from mr_tbp.errors import InputError
 
 # Joins a task to its property, so that each pair is a task of its own to the engines.
 PROPERTY_SEPARATOR = "\x1f"
+PROPERTY = pl.col("task").str.splitn(PROPERTY_SEPARATOR, 2).struct[1].alias("property")
 
 
 def keys_of(names: pl.Series) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Statistics, Tables, Totals, add_totals
 from mr_tbp.core.engine import Claims, Engine
@@ -17,9 +18,9 @@ from mr_tbp.core.grouping import unpack_block
 from mr_tbp.core.numbering import add_rows
 from mr_tbp.core.packing import pack
 from mr_tbp.core.register import Register
-from mr_tbp.core.results import task_results
 from mr_tbp.core.survey import Survey, gathered
 from mr_tbp.engines.shelf import Shelf, Shelved
+from mr_tbp.results.tables import task_results
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -72,7 +73,7 @@ class Embedded(Engine):
 
         def build(run: range) -> tuple[Shelved[Block], Survey]:
             words = np.concatenate([batch(run) for batch in batches])
-            block = unpack_block(words, kind == "numeric", workers, places, facts)
+            block = unpack_block(words, kinds.named(kind).stored_as_numbers, workers, places, facts)
             return self._shelf.put_block(block, workers), Survey.of(block)
 
         try:

@@ -14,7 +14,7 @@ from mr_tbp.io.feed import Feed, Lines
 from mr_tbp.io.layout import Layout, NoHeader
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.remarks import roles_line
-from mr_tbp.io.units import Units
+from mr_tbp.kinds.units import Units
 
 Answer = TypeVar("Answer")
 

@@ -9,7 +9,7 @@ import polars as pl
 from mr_tbp.errors import InputError
 from mr_tbp.io.layout import Layout
 from mr_tbp.io.options import MAX_LINE_BYTES
-from mr_tbp.io.values import NO_NUMBER
+from mr_tbp.kinds.values import NO_NUMBER
 
 LINE = "\0line"  # No header has this name.
 NOT_UTF8 = "the text is not UTF-8; name its encoding, as in --encoding cp1252"

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Cells, Rejected
-from mr_tbp.io.kinds import choose_kind
+from mr_tbp.io.choose_kind import choose_kind
 from mr_tbp.io.layout import BOM, Layout
 from mr_tbp.io.rows import Parsed, convert, plain_rows
 from mr_tbp.io.splitting import split_cells
-from mr_tbp.io.units import Units
+from mr_tbp.kinds.units import Units
 
 __all__ = ["Parsed", "Rejected", "chunk_kind", "parse_chunk"]
 

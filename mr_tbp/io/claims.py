@@ -11,11 +11,12 @@ from typing import Any
 
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import Table
+from mr_tbp.io.choose_kind import choose_kind
 from mr_tbp.io.columns import listed
-from mr_tbp.io.kinds import choose_kind
 from mr_tbp.io.layout import Layout
 from mr_tbp.io.opening import claim_tables
 from mr_tbp.io.options import MAX_TASK_CLAIMS, ReadOptions
@@ -24,10 +25,10 @@ from mr_tbp.io.pseudonyms import Pseudonyms
 from mr_tbp.io.remarks import roles_line, warn_of_labels
 from mr_tbp.io.rows import Parsed, Rows, convert, plain_rows
 from mr_tbp.io.truths import read_task_text, read_truths
-from mr_tbp.io.units import Units
-from mr_tbp.io.values import classes
 from mr_tbp.io.wide_rows import SheetsOfWorkers, wide_rows
 from mr_tbp.io.workers import Anonymous
+from mr_tbp.kinds.units import Units
+from mr_tbp.kinds.values import classes
 
 __all__ = ["ClaimSource", "ReadOptions", "Tally", "read_task_text", "read_truths"]
 
@@ -106,7 +107,7 @@ class ClaimSource:
             not self._rereadable or any(t.layout.shape not in ("rows", "wide") for t in self._tables())
         )
         for rows in self._look_ahead():
-            if kind != "numeric" and given is not None:
+            if not kinds.named(kind).stored_as_numbers and given is not None:
                 labels.append(classes(rows.frame["label"].unique(), rows.spelling))
             exported |= rows.exported
             if not rows.exported and not more:

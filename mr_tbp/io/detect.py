@@ -16,8 +16,8 @@ from mr_tbp.io.layout import BOM, HIVE_SEPARATOR, Constants, Grid, Layout, NoHea
 from mr_tbp.io.long import Misread, long_layout
 from mr_tbp.io.options import MAX_COLUMNS, ReadOptions
 from mr_tbp.io.surveys import is_qualtrics
-from mr_tbp.io.values import Spelling
 from mr_tbp.io.wide import wide_layout
+from mr_tbp.kinds.values import Spelling
 
 TITLE_ROWS = 50  # The header is among this many first rows.
 SAMPLE_ROWS = 1000

@@ -7,7 +7,7 @@ from typing import IO
 import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR
-from mr_tbp.io.values import FORMULA
+from mr_tbp.kinds.values import FORMULA
 
 
 def split_property(frame: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from mr_tbp.io.json_text import cell_text
 from mr_tbp.io.layout import Constants
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.partitions import partition_columns
-from mr_tbp.io.values import as_text
+from mr_tbp.kinds.values import as_text
 
 BATCH_ROWS = 250_000
 _SAMPLE_ROWS = 200

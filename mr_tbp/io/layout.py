@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from mr_tbp.errors import InputError
 from mr_tbp.io.columns import IDS, listed
 from mr_tbp.io.partitions import partition_columns
-from mr_tbp.io.values import Spelling
+from mr_tbp.kinds.values import Spelling
 
 BOM = b"\xef\xbb\xbf"
 HIVE_SEPARATOR = "\x01"  # Hive's text files quote nothing.

@@ -13,7 +13,7 @@ from mr_tbp.io.nested import NOT_MERGED, is_number, shape_named, shape_of
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.roles import Roles
 from mr_tbp.io.sample import Sample, items
-from mr_tbp.io.values import decimal_mark
+from mr_tbp.kinds.values import decimal_mark
 
 _FOUR_NUMBERS = re.compile(r"(?![0-9]{1,3}(,[0-9]{3}){3}$)-?[0-9.]+(, ?-?[0-9.]+){3}")  # But not billions.
 

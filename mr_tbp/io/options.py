@@ -11,7 +11,6 @@ MAX_JSON_BYTES = 64 * 2**20  # Of one element of a JSON array.
 MAX_WORKBOOK_BYTES = 512 * 2**20  # Unpacked.
 MAX_SHEET_CELLS = 20_000_000
 MAX_TASK_CLAIMS = 5_000_000
-MAX_NUMBER = 1e100  # Sums of squares of larger numbers may overflow.
 
 
 @dataclass(frozen=True)

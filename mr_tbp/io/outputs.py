@@ -13,11 +13,11 @@ import polars as pl
 
 from mr_tbp.core.fit import FILE_NAME, Fit
 from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
-from mr_tbp.core.results import in_input_order, truth_columns, worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.encode import for_output, write_table
 from mr_tbp.io.folder import Paths, changing, check_names
 from mr_tbp.io.ownership import CHECKPOINT, DETAILS, RUN, checksum
+from mr_tbp.results.tables import in_input_order, truth_columns, worker_results
 
 SORTED_ROWS = 2_000_000  # Up to here the truths are held and put in the input's order.
 _PART_ROWS = 500_000

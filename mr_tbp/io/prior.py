@@ -15,8 +15,8 @@ from mr_tbp.io.files import open_table
 from mr_tbp.io.frames import frame_table
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.rows import convert
-from mr_tbp.io.values import Spelling, classes
 from mr_tbp.io.wide_rows import wide_rows
+from mr_tbp.kinds.values import Spelling, classes
 
 
 def read_prior(source: Any, options: ReadOptions) -> pl.DataFrame:

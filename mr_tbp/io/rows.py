@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.io.cells import LINE, Cells, Rejected, Table
 from mr_tbp.io.columns import IDS
 from mr_tbp.io.layout import Layout
-from mr_tbp.io.units import Units
 from mr_tbp.io.unnest import JOINT, KEYS, joined, one_label_a_row, unnested
-from mr_tbp.io.values import Spelling, as_text, classes, is_whole, numbers_or_classes, trimmed
+from mr_tbp.kinds.units import Units
+from mr_tbp.kinds.values import Spelling, as_text, is_whole, trimmed
 
 
 @dataclass
@@ -140,24 +141,19 @@ def shortened(text: pl.Series) -> pl.Series:
 
 
 def convert(
-    rows: Rows, kind: str, what: str = "label", whole: bool = False, units: Units | None = None
+    rows: Rows, kind: str | None, what: str = "label", whole: bool = False, units: Units | None = None
 ) -> Parsed:
-    """`kind` is numeric, categorical or mixed, or text for what is to stay as it is.
+    """With no `kind`, the text stays as it is.
 
     With `whole`, ids and classes that came as whole numbers are not written out as text.
     `units` are those of the earlier rows.
     """
     frame, rejected = rows.frame, list(rows.rejected)
     count = len(frame) + len(rejected) + rows.dropped.total()
-    problems = None
-    if kind == "numeric":
-        labels, problems = (units or Units()).numbers(frame, rows.spelling)
-    elif kind == "mixed":
-        labels, problems = numbers_or_classes(frame["label"], rows.spelling)
-    elif is_whole(frame["label"]) and rows.spelling.missing is None:
-        labels = frame["label"]
+    if kind is None:
+        labels, problems = as_text(frame["label"]), None
     else:
-        labels = as_text(frame["label"]) if kind == "text" else classes(frame["label"], rows.spelling)
+        labels, problems = kinds.named(kind).parse(frame, rows.spelling, units or Units())
     if problems is not None:
         # These rows stay as blanks, and so do their tasks.
         _reject(frame, f"the {what} '" + shortened(frame["label"]) + "' " + problems, rejected)

@@ -13,11 +13,11 @@ import polars as pl
 
 from mr_tbp.core.files import replacing
 from mr_tbp.core.fit import FILE_NAME, Fit
-from mr_tbp.core.results import worker_results
 from mr_tbp.errors import InputError
 from mr_tbp.io.chunks import Rejected
 from mr_tbp.io.encode import encode, write_table
 from mr_tbp.io.feed import Feed
+from mr_tbp.results.tables import worker_results
 
 LOCK, REJECTED, LEDGER = "stream.lock", "rejected.csv", "closed-tasks"
 # The checkpoint until a task has closed: there are no parameters yet, so `predict` must not find any.

@@ -37,7 +37,7 @@ def read_truths(
 
 def read_task_text(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
     """As task and text."""
-    return _read(source, TEXTS, "text", False, None, options)
+    return _read(source, TEXTS, None, False, None, options)
 
 
 def respelled(truths: pl.Series, labels: pl.Series | None) -> pl.Series:
@@ -65,7 +65,7 @@ def _tables(source: Any, roles: Sequence[str], options: ReadOptions) -> list[Abs
 def _read(
     source: Any,
     roles: Sequence[str],
-    kind: str,
+    kind: str | None,
     several: bool,
     labels: pl.Series | None,
     options: ReadOptions,

@@ -10,7 +10,7 @@ from mr_tbp.io.columns import IDS
 from mr_tbp.io.json_text import cell_text, scalar_text
 from mr_tbp.io.layout import Layout
 from mr_tbp.io.nested import OPENINGS, NotALabel, labels_in, parsed, under
-from mr_tbp.io.values import as_text, trimmed, uniques
+from mr_tbp.kinds.values import as_text, trimmed, uniques
 
 KEYS = "\0keys"  # The column that an object's keys become.
 JOINT = " | "

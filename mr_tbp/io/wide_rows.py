@@ -12,8 +12,8 @@ from mr_tbp.io.columns import IDS, plain
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.rows import Rows, with_ids
 from mr_tbp.io.unnest import joined
-from mr_tbp.io.values import as_text, trimmed
 from mr_tbp.io.wide import SUMMARIES
+from mr_tbp.kinds.values import as_text, trimmed
 
 _SPREADS = {"sd", "std", "stdev", "stddev", "variance", "min", "max"}
 _FOOTER_ROWS = 20

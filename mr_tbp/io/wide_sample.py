@@ -9,7 +9,7 @@ import polars as pl
 
 from mr_tbp.io.layout import Grid
 from mr_tbp.io.nested import OPENINGS, parsed
-from mr_tbp.io.values import Spelling, decimal_mark, numbers
+from mr_tbp.kinds.values import Spelling, decimal_mark, numbers
 
 
 @dataclass

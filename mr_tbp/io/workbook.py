@@ -16,7 +16,7 @@ from mr_tbp.io.columns import CLAIMS, candidates, listed
 from mr_tbp.io.detect import SAMPLE_ROWS, table_layout
 from mr_tbp.io.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
 from mr_tbp.io.partitions import partition_columns
-from mr_tbp.io.values import as_text
+from mr_tbp.kinds.values import as_text
 
 _FILLED_CELL = re.compile(rb"""\br=["']([A-Za-z]+)([0-9]{1,12})["'][^<>/]*>""")
 # Beyond column T or row 999,999. A sheet with no such cell is within the limit.

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.errors import InputError
+from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.outlook import Outlook, outlook
-from mr_tbp.report.words import count, number, readable
+from mr_tbp.report.words import count, number
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,15 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp.core.details import PROPERTY
-from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp import kinds
+from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.truths import read_truths
+from mr_tbp.kinds.kind import Scores
+from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.words import TITLES, count, figure, readable
-
-Scores = dict[str, dict[str, float | None]]  # By method, then by measure.
-_KNOWN = pl.col("known")
+from mr_tbp.report.words import TITLES, count, figure
 
 
 def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
@@ -21,7 +20,7 @@ def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
     tasks = folder.tasks.group_by("task").agg(
         answered=pl.col("claims").first() > 0, given=pl.col("gold").first().is_not_null()
     )
-    several, labels = folder.kind == "categorical", folder.fit.labels.names
+    several, labels = kinds.named(folder.kind).several_known, folder.fit.labels.names
     known = read_truths(source, folder.kind, several, labels, ReadOptions(**spelling)).rename(
         {"truth": "known"}
     )
@@ -52,69 +51,13 @@ def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
 
 
 def _scored(part: Part, known: pl.DataFrame, model: str) -> dict[str, Any]:
-    if part.kind == "numeric":
-        for task, text in known.filter(
-            ~_KNOWN.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-        ).rows():
-            raise InputError(f"the truth of {readable(task)!r} is {text!r}, but its claims are numbers")
-        known = known.cast({"known": pl.Float64})
-    tasks = known["task"].n_unique()
-    if part.kind == "several" or (part.kind == "categorical" and tasks < len(known)):
-        scores = _set_scores(part, known, model)
-    else:
-        scores = _scores(part.tasks.join(known.lazy(), on="task"), part.kind, model, "truth")
-    return {"property": part.name, "type": part.kind, "tasks": tasks, "scores": scores}
+    scores = kinds.named(part.kind).score(part.tasks, known, model)
+    return {"property": part.name, "type": part.kind, "tasks": known["task"].n_unique(), "scores": scores}
 
 
 def against_gold(part: Part, model: str) -> tuple[int, Scores]:
-    """The model is scored only if it gave `held_out`, its answer without the task's own gold."""
     tasks = part.tasks.filter(pl.col("gold").is_not_null(), pl.col("claims") > 0).collect()
-    if tasks.is_empty():
-        return 0, {}
-    if part.kind == "several":
-        lists = tasks.select("task", known=pl.col("gold").str.split(PROPERTY_SEPARATOR)).unique("task")
-        return len(lists), {"vote": _set_scores(part, lists.explode("known"), model)["vote"]}
-    tasks = tasks.drop("low", "high", "confidence", strict=False).with_columns(known="gold")
-    return len(tasks), _scores(tasks.lazy(), part.kind, model, "held_out")
-
-
-def _scores(tasks: pl.LazyFrame, kind: str, model: str, column: str) -> Scores:
-    present = tasks.collect_schema()
-    methods = {model: column} if column in present else {}
-    for baseline in ("mean", "median") if kind == "numeric" else ("vote",):
-        methods.setdefault(baseline, baseline)
-    measures = {}
-    for method, name in methods.items():
-        if kind == "numeric":
-            error = pl.col(name) - _KNOWN
-            own = {"rmse": error.pow(2).mean().sqrt(), "mae": error.abs().mean(), "bias": error.mean()}
-            if name == column and "low" in present:
-                own["coverage"] = _KNOWN.is_between(pl.col("low"), pl.col("high")).mean()
-        else:
-            own = {"accuracy": pl.col(name).eq_missing(_KNOWN).mean()}
-            if name == column and "confidence" in present:
-                own["confidence"] = pl.col("confidence").mean()
-        measures[method] = pl.struct(value.alias(measure) for measure, value in own.items())
-    scores = tasks.select(**measures).collect().row(0, named=True)
-    if kind == "numeric" and (unit := scores["median"]["rmse"]):
-        return {method: {"ratio": row["rmse"] and row["rmse"] / unit} | row for method, row in scores.items()}
-    return scores
-
-
-def _set_scores(part: Part, known: pl.DataFrame, model: str) -> Scores:
-    """Precision and recall over all pairs of task and label."""
-    tasks = part.tasks.join(known.lazy(), on="task", how="semi").collect()
-    vote = tasks.select("task", "votes").explode("votes") if part.kind == "several" else tasks["task", "vote"]
-    scores: Scores = {}
-    for method, given in (model, tasks["task", "truth"]), ("vote", vote):
-        pairs = given.select("task", known=pl.nth(1)).drop_nulls().unique()
-        right = len(pairs.join(known, on=["task", "known"]))
-        scores[method] = {
-            "precision": right / len(pairs) if len(pairs) else None,
-            "recall": right / len(known),
-            "f1": 2 * right / (len(pairs) + len(known)),
-        }
-    return scores
+    return kinds.named(part.kind).score_on_gold(tasks, model) if len(tasks) else (0, {})
 
 
 def score_rows(scores: Scores) -> list[list[str]]:

@@ -9,10 +9,10 @@ import polars as pl
 
 from mr_tbp import catalog
 from mr_tbp.core.contract import NORMAL_975
-from mr_tbp.report.agreement import agreement
+from mr_tbp.kinds.values import readable
 from mr_tbp.report.evaluation import Scores, against_gold
 from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.words import count, number, percent, readable
+from mr_tbp.report.words import count, number, percent
 
 SURE = 0.8  # A label with less confidence is in doubt.
 FEW_CLAIMS = 10  # Too few to judge a worker by.
@@ -43,7 +43,7 @@ class Profile:
 
     def __init__(self, folder: Folder, part: Part) -> None:
         self.folder, self.part, self.numeric = folder, part, part.kind == "numeric"
-        self.agreement = agreement(part)
+        self.agreement = part.agreement()
         self.alpha = self.agreement.alpha if self.agreement else None
 
     @cached_property
@@ -190,7 +190,7 @@ def _agreed(profile: Profile) -> Finding:
     if profile.numeric and alpha < 0.5:
         tasks = profile.sample("claims", "mean", "variance", "sd", "gold").lazy()
         calm = tasks.filter(pl.col("variance") < pl.col("variance").quantile(0.9, "higher"))
-        rest = agreement(replace(profile.part, tasks=calm))
+        rest = replace(profile.part, tasks=calm).agreement()
         if rest and rest.alpha and rest.alpha > max(alpha + 0.4, 0.667):
             return Finding(
                 f"Wild claims sink alpha to {figure}; on nine tasks in ten it is {rest.alpha:.2f}."

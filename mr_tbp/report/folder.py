@@ -6,13 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from mr_tbp import catalog
-from mr_tbp.core.details import PROPERTY
+from mr_tbp import catalog, kinds
 from mr_tbp.core.fit import FILE_NAME, Fit
-from mr_tbp.core.results import worker_results
+from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.folder import DETAILS, stored_run
 from mr_tbp.io.outputs import scan_results
+from mr_tbp.kinds.agreement import Agreement
+from mr_tbp.results.tables import worker_results
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Part:
     name: str | None
     kind: str  # numeric, categorical, or several (truths per task).
     tasks: pl.LazyFrame  # The columns of `details.parquet`, always with `gold`.
+
+    def agreement(self) -> Agreement | None:
+        return kinds.named(self.kind).agreement(self.tasks)
 
 
 class Folder:

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 import numpy as np
 import polars as pl
 
-from mr_tbp.report.agreement import agreement
 from mr_tbp.report.folder import Part
 
 _POOLED_CLAIMS = 3  # A task's own spread is weighed against this many claims of the usual spread.
@@ -84,7 +83,7 @@ class Labels(Outlook):
 
 def _crowd(part: Part) -> tuple[float, float, float]:
     """The chances that a claim names the truth, that it names one given rival, and that a guess is wrong."""
-    seen = agreement(part)
+    seen = part.agreement()
     if seen is None:
         return 0.75, 0.25, 0.5
     # Two claims agree with chance right² + (1 - right)² / (classes - 1); this is that, solved.

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mr_tbp import __version__
-from mr_tbp.core.details import SHOWN_PROPERTIES
 from mr_tbp.core.files import replacing
 from mr_tbp.errors import InputError
+from mr_tbp.kinds.values import readable
 from mr_tbp.report import charts, findings
 from mr_tbp.report.allocation import advise
 from mr_tbp.report.evaluation import Scores, left_out_lines, score_rows
@@ -15,8 +15,9 @@ from mr_tbp.report.findings import Finding, Profile
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, join, panel, table, tag
 from mr_tbp.report.task_panels import answer_panels, least_certain_panel, levels_panel, titled
-from mr_tbp.report.words import count, readable
+from mr_tbp.report.words import count
 from mr_tbp.report.worker_panels import worker_panels
+from mr_tbp.results.shown import SHOWN_PROPERTIES
 
 _QUESTIONS = {
     "answers": "What are the answers?",

@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
+from mr_tbp.kinds.values import readable
 from mr_tbp.report import findings
 from mr_tbp.report.findings import Profile
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.words import readable
 
 _PROPERTIES = 6
 

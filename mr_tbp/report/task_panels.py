@@ -7,13 +7,14 @@ from typing import Any
 import polars as pl
 
 from mr_tbp.core.contract import NORMAL_975
-from mr_tbp.core.details import SHOWN_CLAIMS, least_certain
+from mr_tbp.kinds.values import readable
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis
 from mr_tbp.report.findings import Profile
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, panel, table, tag
-from mr_tbp.report.words import count, number, percent, readable
+from mr_tbp.report.words import count, number, percent
+from mr_tbp.results.shown import SHOWN_CLAIMS, least_certain
 
 _LABELS_LISTED = 10
 

@@ -2,9 +2,6 @@
 
 import math
 
-from mr_tbp.core.names import PROPERTY_SEPARATOR
-
-_LONGEST = 60
 TITLES = {
     "rmse": "RMSE",
     "ratio": "RMSE/median's",
@@ -17,14 +14,6 @@ TITLES = {
     "recall": "recall",
     "f1": "F1",
 }
-
-
-def readable(text: str) -> str:
-    """A user's id or label on one short line, without the codes that a terminal would obey."""
-    text = text.replace(PROPERTY_SEPARATOR, " / ")
-    if len(text) > _LONGEST:  # Long ids are often URLs, which differ at the end.
-        text = f"{text[: _LONGEST // 2 - 1]}…{text[-_LONGEST // 2 :]}"
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def number(value: float | None, digits: int = 3) -> str:

@@ -4,12 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from mr_tbp.kinds.values import readable
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis, Point
 from mr_tbp.report.findings import FEW_CLAIMS, flagged
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, panel, table
-from mr_tbp.report.words import count, number, percent, readable
+from mr_tbp.report.words import count, number, percent
 
 _PLOTTED, _PLOTTED_FLAGS, _NAMED, _LISTED, _WEAKEST = 300, 100, 8, 50, 10
 # What models call a worker's merit, where more is better.

@@ -20,7 +20,6 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables, Totals
 from mr_tbp.core.engine import Claims, Engine
 from mr_tbp.core.fit import FILE_NAME, Fit
-from mr_tbp.core.results import truth_columns
 from mr_tbp.core.survey import Counts, Survey
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.engines.mapreduce.group_job import GroupJob
@@ -35,6 +34,7 @@ from mr_tbp.engines.mapreduce.work import Prepared, Work, part_sizes, records
 from mr_tbp.errors import RunError
 from mr_tbp.io.remote import is_remote
 from mr_tbp.io.remote_claims import InPlace
+from mr_tbp.results.tables import truth_columns
 
 _log = logging.getLogger("mr_tbp")
 

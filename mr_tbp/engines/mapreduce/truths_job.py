@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from mr_tbp.core.results import task_results
 from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs, block_in
+from mr_tbp.results.tables import task_results
 
 
 class TruthsJob(Job):

@@ -8,8 +8,7 @@ import polars as pl
 
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block
-from mr_tbp.core.details import PROPERTY
-from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster
+from mr_tbp.core.names import PROPERTY, PROPERTY_SEPARATOR, Roster
 from mr_tbp.core.numbering import places_in, renumber
 from mr_tbp.core.sorting import sort_and_merge
 
@@ -160,8 +159,3 @@ class Names:
             present = labels[used[order]]
         claims = sort_and_merge(starts, worker, value, len(rows), labels is None)
         return Block(frame, starts, *claims, self.of_workers(rows), present, unclaimed, tasks.claims), rows
-
-
-def voices(block: Block) -> np.ndarray:
-    """The tasks that each worker answered."""
-    return block.sum_by_worker() if block.numeric else np.rint(block.sum_by_worker(block.weight))

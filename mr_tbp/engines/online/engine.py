@@ -12,15 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.names import keys_of
-from mr_tbp.core.results import truth_columns
 from mr_tbp.core.texts import distinct_rows
 from mr_tbp.engines.online.closed import Closings, starts_of
 from mr_tbp.engines.online.gate import Gate, Named
 from mr_tbp.engines.online.learner import Learner
 from mr_tbp.engines.online.ledger import Ledger
 from mr_tbp.errors import InputError
+from mr_tbp.results.tables import truth_columns
 
 # Gives the truths of some closed tasks. That is much of the work, and another thread may do it.
 Truths = Callable[[], pl.DataFrame]
@@ -134,7 +135,7 @@ class Online:
 def rehearse(like: Learner) -> None:
     """Load the code and kernels on made-up claims, so that a live stream's first truths need not wait."""
     learner = Learner(like.model, like.kind, None, like.round_truths)
-    label = pl.Series([11.0, 12, 14, 17]).cast(pl.Float64 if like.kind == "numeric" else pl.String)
+    label = pl.Series([11.0, 12, 14, 17]).cast(kinds.named(like.kind).dtype)
     rows = pl.DataFrame({"task": list("aaaa"), "worker": list("wxyz"), "label": label})
     # The user's settings may not suit these claims.
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(InputError):

@@ -14,7 +14,7 @@ from mr_tbp.core.names import Roster
 from mr_tbp.core.numbering import grown
 from mr_tbp.core.online import Classed, Recursive, Rescales, Watchful
 from mr_tbp.core.survey import MAX_LABELS
-from mr_tbp.engines.online.closed import Closings, Names, voices
+from mr_tbp.engines.online.closed import Closings, Names
 from mr_tbp.engines.online.tables import Sums, decay, plain, put, spread
 
 _STEP_CLAIMS = 1 << 15  # The most in a mini-batch.
@@ -101,11 +101,10 @@ class Knowledge:
             old = np.isin(_pairs(keys, rows[block.worker]), pairs)
             rows, worker = np.tile(rows, 2), (block.worker + own * old).astype(np.int32)
             block = replace(block, worker=worker, workers=names.workers[rows])
-        added = voices(block)
+        added = np.rint(block.claims_by_worker)
         if not len(active := np.flatnonzero(added[:own])):
             return
-        if not block.numeric:
-            self._meet(block.labels)
+        self._meet(block.labels)
         bind(block, block.workers, self.classes)
         parameters, counts = self._parameters_at(rows), self.counts
         counts["workers"] += int(np.count_nonzero(self.claims[rows[active]] == 0))
@@ -186,6 +185,8 @@ class Knowledge:
 
     def _meet(self, labels: Roster) -> None:
         """Make room for new classes. If there are none at all, the answers are open."""
+        if not len(labels):
+            return
         new, known = labels.names.filter(self.classes.find(labels) < 0), len(self.classes)
         if not (len(new) and known and known + len(new) <= MAX_LABELS):
             return

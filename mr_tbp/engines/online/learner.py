@@ -13,17 +13,18 @@ from threading import Thread
 import numpy as np
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.names import Roster, keys_of
 from mr_tbp.core.numbering import renumber
 from mr_tbp.core.online import Recursive
 from mr_tbp.core.register import Register
-from mr_tbp.core.results import task_results
 from mr_tbp.core.texts import distinct_rows
 from mr_tbp.engines.online.closed import Closings, Names
 from mr_tbp.engines.online.knowledge import Knowledge
 from mr_tbp.engines.online.refit import refit
+from mr_tbp.results.tables import task_results
 
 WARM_UP_CLAIMS = 1 << 17
 # While the tasks have too few claims each to tell much, the warm-up goes on, up to a limit.
@@ -76,7 +77,7 @@ class Learner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The workers and values of a reader's batch, as `Closings` hold them."""
         worker, label = self.workers.number(rows["worker"], workers), rows["label"]
-        if self.kind == "numeric":
+        if kinds.named(self.kind).stored_as_numbers:
             return worker, label.to_numpy()
         value = np.full(len(label), np.nan)
         value[label.is_not_null().to_numpy()] = self.labels.number(label.drop_nulls())
@@ -190,7 +191,9 @@ class Learner:
         return tasks
 
     def _names(self) -> Names:
-        return Names(self.workers.roster, None if self.kind == "numeric" else self.labels.roster)
+        return Names(
+            self.workers.roster, None if kinds.named(self.kind).stored_as_numbers else self.labels.roster
+        )
 
     def _unfitted(self, workers: Roster) -> Fit:
         return Fit(self.model, self.kind, Parameters({}, {}), workers, np.zeros(len(workers)), Roster.of([]))

@@ -8,7 +8,7 @@ from mr_tbp.core.block import leading
 from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.online import Recursive
 from mr_tbp.core.survey import Survey
-from mr_tbp.engines.online.closed import Closings, Names, voices
+from mr_tbp.engines.online.closed import Closings, Names
 from mr_tbp.engines.online.knowledge import Knowledge
 from mr_tbp.engines.online.tables import Sums, plain, scaled, spread
 
@@ -27,7 +27,7 @@ def refit(model: Model, kind: str, half_life: float | None, tasks: Closings, nam
         rounds = min(model.max_rounds, max(10, _CLAIM_ROUNDS // block.claims))
         parameters = loop.refine(model, parameters, block, rounds, model.tol).parameters
     statistics, size = model.e_step(parameters, block), int(rows.max()) + 1
-    claims = np.bincount(rows, voices(block))
+    claims = np.bincount(rows, np.rint(block.claims_by_worker))
     sums = Sums(spread(statistics.workers, rows, size), claims.copy())
     known = (
         model,

@@ -21,7 +21,7 @@ from mr_tbp.io.nested import NOT_MERGED, parsed, shape_of, under
 from mr_tbp.io.options import ReadOptions
 from mr_tbp.io.pseudonyms import Pseudonyms
 from mr_tbp.io.unnest import JOINT
-from mr_tbp.io.values import as_text, trimmed
+from mr_tbp.kinds.values import as_text, trimmed
 
 Labels = dict[str, list[Any]]  # By field. Several labels in one field are several claims.
 SHAPE = "no label, but "

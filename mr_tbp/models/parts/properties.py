@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.details import PROPERTY
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import PROPERTY, Roster
 
 _LEAST_NUMBERS = 0.9  # A property is numeric if this share of its claims are numbers.
 

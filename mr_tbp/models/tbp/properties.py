@@ -11,9 +11,8 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters, Tables
-from mr_tbp.core.details import PROPERTY
 from mr_tbp.core.fit import PART_MARK
-from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.core.names import PROPERTY
 
 MOST_PROPERTIES = 100  # Each costs a fit of its own,
 _MOST_ROWS = 2**22  # and a row for every worker.
@@ -28,7 +27,7 @@ class Piece(NamedTuple):
 
 def commonest(sample: Block, workers: int) -> list[str]:
     """The properties to fit. Empty if the tasks have none."""
-    if PROPERTY_SEPARATOR not in str(sample.tasks["task"][0]):
+    if not sample.has_properties:
         return []
     claims = sample.tasks.select(PROPERTY, claims=sample.sizes).group_by("property").sum()
     most = int(np.clip(_MOST_ROWS // workers, 4, MOST_PROPERTIES))

@@ -10,7 +10,7 @@ from mr_tbp.catalog import DEFAULTS
 from mr_tbp.errors import InputError
 from mr_tbp.io.cells import LINE
 from mr_tbp.io.rows import Rows, shortened
-from mr_tbp.io.values import NO_NUMBER, as_text, numbers
+from mr_tbp.kinds.values import NO_NUMBER, as_text, numbers
 
 _SHORT = 10  # Whole numbers up to here may be ratings or codes,
 _GAPLESS = 20  # and up to here if none is missing.

@@ -1,90 +1,27 @@
 """What is kept of each task's claims, so that `evaluate`, `report` and `next` need only the output folder.
 
-    mean, median, variance   of numbers, and of the numbers among the labels of a task with a property
-    vote, lead, agreement    of labels: the most common, its lead in votes, the share of pairs that agree
-    votes                    instead, where a task has several truths: what half its workers or more claim
-    label_totals             JSON, on one task per block and property: the claims per label, for alpha
-    shown                    JSON, on each block's least certain tasks only: some of their claims
-
-The last two are null nearly everywhere, and so cost nearly nothing.
+mean, median, variance   of numbers, and of the numbers among the labels of a task with a property
+vote, lead, agreement    of labels: the most common, its lead in votes, the share of pairs that agree
+votes                    instead, where a task has several truths: what half its workers or more claim
+label_totals             JSON, on one task per block and property: the claims per label, for alpha
 """
-
-import json
-from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.core.names import PROPERTY
 from mr_tbp.native import kernel
 
-SHOWN_TASKS = 12
-SHOWN_CLAIMS = 40
-SHOWN_PROPERTIES = 12  # The first by name.
-PROPERTY = pl.col("task").str.splitn(PROPERTY_SEPARATOR, 2).struct[1].alias("property")
 LABEL_TOTALS = pl.Struct({"label": pl.List(pl.String), "claims": pl.List(pl.Float64)})
 
 
-def details(block: Block, truths: pl.DataFrame, owner: np.ndarray | None) -> pl.DataFrame:
-    """One row per row of `truths`. `owner` is each row's task, where a task has several truths."""
-    if block.numeric:
-        frame = _numbers(block.starts, block.value)
-    elif owner is None:
-        frame = _labels(block)
-    else:
-        frame = _several(block)[owner]
-    tasks = truths.hstack(frame).with_row_index("place")
-    parts = [tasks]
-    if _has_properties(block):
-        tasks = tasks.with_columns(PROPERTY).filter(pl.col("property").rank("dense") <= SHOWN_PROPERTIES)
-        parts = tasks.partition_by("property")
-    rows = pl.concat([least_certain(part)["place"] for part in parts])
-    shown = _shown(block, rows.to_numpy() if owner is None else owner[rows])
-    return frame.with_columns(shown=_sparse(len(frame), rows, shown))
-
-
-def least_certain(tasks: pl.DataFrame) -> pl.DataFrame:
-    """In order. Ties go by name, so the least certain of all are among those of their own blocks."""
-    signs = {
-        "sd": pl.col("sd"),
-        "confidence": 1 - pl.col("confidence"),
-        "variance": (pl.col("variance") / pl.col("claims")).sqrt(),
-        "agreement": 1 - pl.col("agreement"),
-    }
-    doubt = pl.coalesce(*(sign for name, sign in signs.items() if name in tasks.columns), 0.0)
-    if "gold" in tasks.columns:
-        doubt = pl.when(pl.col("gold").is_null()).then(doubt).otherwise(-1)
-    doubts = tasks.select(doubt).to_series().to_numpy()
-    least = np.partition(doubts, -SHOWN_TASKS)[-SHOWN_TASKS] if len(tasks) > SHOWN_TASKS else 0
-    near = tasks[np.flatnonzero(doubts >= max(least, 0))]
-    return near.sort(-doubt, "claims", "task", maintain_order=True).head(SHOWN_TASKS)
-
-
-def _has_properties(block: Block) -> bool:
-    return len(block) > 0 and PROPERTY_SEPARATOR in block.tasks["task"][0]
-
-
-def _sparse(length: int, rows: pl.Series, texts: pl.Series) -> pl.Series:
+def sparse(length: int, rows: pl.Series, texts: pl.Series) -> pl.Series:
     places = pl.repeat(None, length, dtype=pl.UInt32, eager=True)
     return texts.gather(places.scatter(rows, np.arange(len(rows))) if len(rows) else places)
 
 
-def _shown(block: Block, tasks: np.ndarray) -> pl.Series:
-    """Per task, pairs of worker and claim. Claims are sorted, so even steps through them keep their shape."""
-    sizes = block.starts[tasks + 1] - block.starts[tasks]
-    kept, steps = np.minimum(sizes, SHOWN_CLAIMS)[:, None], np.arange(SHOWN_CLAIMS)
-    claims = (block.starts[tasks, None] + steps * (sizes[:, None] - 1) // np.maximum(kept - 1, 1))[
-        steps < kept
-    ]
-    values = (
-        pl.Series(block.value[claims]) if block.numeric else block.labels.names.gather(block.value[claims])
-    )
-    pairs = zip(block.workers[block.worker[claims]].names.to_list(), values.to_list(), strict=True)
-    return pl.Series([json.dumps(list(islice(pairs, count))) for count in kept.ravel()], dtype=pl.String)
-
-
-def _numbers(starts: np.ndarray, value: np.ndarray) -> pl.DataFrame:
+def of_numbers(starts: np.ndarray, value: np.ndarray) -> pl.DataFrame:
     moments = np.empty((3, len(starts) - 1))
     _moments(starts, value, moments)
     return pl.DataFrame(dict(zip(("mean", "median", "variance"), moments, strict=True)), nan_to_null=True)
@@ -110,8 +47,8 @@ def _moments(starts: np.ndarray, value: np.ndarray, moments: np.ndarray) -> None
         moments[2, j] = (squares - total * total / count) / (count - 1) if whole else np.nan
 
 
-def _labels(block: Block) -> pl.DataFrame:
-    count, has_properties = len(block.labels), _has_properties(block)
+def of_labels(block: Block) -> pl.DataFrame:
+    count, has_properties = len(block.labels), block.has_properties
     # A slot is a label of one property, and is known by that property's first task and the label.
     slots, slot = np.arange(count), block.value
     if has_properties:
@@ -130,12 +67,12 @@ def _labels(block: Block) -> pl.DataFrame:
     if not len(block):
         sums = sums.clear()
     columns = {"vote": labels.gather(vote), "lead": shares[0], "agreement": shares[1]}
-    frame = pl.DataFrame(columns | {"label_totals": _sparse(len(block), *sums)}, nan_to_null=True)
+    frame = pl.DataFrame(columns | {"label_totals": sparse(len(block), *sums)}, nan_to_null=True)
     if not has_properties:
         return frame
     numbers = labels.cast(pl.Float64, strict=False).to_numpy()
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)[block.value]
-    return frame.hstack(_numbers(block.starts, numbers[np.lexsort((numbers, block.task))]))
+    return frame.hstack(of_numbers(block.starts, numbers[np.lexsort((numbers, block.task))]))
 
 
 @kernel
@@ -166,7 +103,7 @@ def _votes(
                 totals[slot[i]] += weight[i]
 
 
-def _several(block: Block) -> pl.DataFrame:
+def of_several(block: Block) -> pl.DataFrame:
     voices = np.rint(block.sum_by_task(block.weight))
     claims = pl.DataFrame({"task": block.task, "label": block.labels.names.gather(block.value)})
     counts = claims.with_columns(voices=voices[block.task]).group_by(pl.all(), maintain_order=True).len()

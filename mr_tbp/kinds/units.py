@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from mr_tbp.io.values import OUT_OF, Spelling, as_text, numbers, plain_numbers
+from mr_tbp.kinds.values import OUT_OF, Spelling, as_text, numbers, plain_numbers
 
 _SAMPLE_ROWS = 1000
 _SHARE = "a share"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.core.texts import Texts, length_of, word_of
-from mr_tbp.io.options import MAX_NUMBER
 from mr_tbp.native import kernel
 
 # What a spreadsheet would run. An apostrophe in front keeps it text, and reading takes that off.
@@ -17,6 +17,8 @@ _MISSING = ("NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "null", "NULL", "Na
 # Words that can be a class (Na is sodium) but never a number.
 _MISSING_NUMBERS = ("Na", "Nan", "Null", "None", "none", "NONE", "n.a.", "N.A.")
 
+_LONGEST = 60
+MAX_NUMBER = 1e100  # Sums of squares of larger numbers may overflow.
 _MANY = 50_000  # Rows that are worth loading a kernel for.
 
 NO_NUMBER = "is not a number"
@@ -39,6 +41,14 @@ class Spelling:
     def blanks(self, numeric: bool) -> list[str]:
         usual = _MISSING + _MISSING_NUMBERS if numeric else _MISSING
         return ["", *(usual if self.missing is None else self.missing)]
+
+
+def readable(text: str) -> str:
+    """A user's id or label on one short line, without the codes that a terminal would obey."""
+    text = text.replace(PROPERTY_SEPARATOR, " / ")
+    if len(text) > _LONGEST:  # Long ids are often URLs, which differ at the end.
+        text = f"{text[: _LONGEST // 2 - 1]}…{text[-_LONGEST // 2 :]}"
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def trimmed(text: pl.Series) -> pl.Series:

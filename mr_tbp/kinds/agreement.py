@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from mr_tbp.core.details import LABEL_TOTALS
-from mr_tbp.report.folder import Part
+from mr_tbp.kinds.details import LABEL_TOTALS
 
 _CLAIMS = pl.col("claims")
 
@@ -23,19 +22,8 @@ class Agreement(NamedTuple):
         return 1 - self.within / self.overall if self.overall > 0 else None
 
 
-def agreement(part: Part) -> Agreement | None:
-    """None where no two claims can be compared."""
-    if part.kind == "several":
-        return None
-    pairable = part.tasks.filter(_CLAIMS > 1)
-    return (
-        _interval(pairable.drop_nulls("variance"))
-        if part.kind == "numeric"
-        else _nominal(pairable, part.tasks)
-    )
-
-
-def _interval(tasks: pl.LazyFrame) -> Agreement | None:
+def interval(tasks: pl.LazyFrame) -> Agreement | None:
+    tasks = tasks.filter(_CLAIMS > 1).drop_nulls("variance")
     first = tasks.select("mean").head(1).collect()
     if first.is_empty():
         return None
@@ -51,7 +39,8 @@ def _interval(tasks: pl.LazyFrame) -> Agreement | None:
     return Agreement(within / claims, (squares - total * (total / claims)) / (claims - 1))
 
 
-def _nominal(pairable: pl.LazyFrame, tasks: pl.LazyFrame) -> Agreement | None:
+def nominal(tasks: pl.LazyFrame) -> Agreement | None:
+    pairable = tasks.filter(_CLAIMS > 1)
     sums = pairable.select(claims=_CLAIMS.sum(), differ=(_CLAIMS * (1 - pl.col("agreement"))).sum())
     claims, differ = sums.collect(engine="streaming").row(0)
     if not claims:

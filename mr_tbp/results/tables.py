@@ -3,61 +3,56 @@
 import numpy as np
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.block import Block
-from mr_tbp.core.details import details
 from mr_tbp.core.fit import Fit
-from mr_tbp.core.probabilities import PROBABILITIES, certain
+from mr_tbp.core.probabilities import PROBABILITIES
+from mr_tbp.results.shown import shown_claims
 
 JUDGED = "judged_workers"  # In the state of a prediction: its own claims' workers.
 
-_NUMERIC = dict.fromkeys(["truth", "sd", "low", "high", "difficulty"], pl.Float64)
-_LABELS = {"truth": pl.String, "confidence": pl.Float64, "tied": pl.Boolean}
 _FOR_DETAILS = "held_out", "own_sd"  # Columns of a model that `truths.csv` does not show.
 
 
 def truth_columns(kind: str) -> list[str]:
-    return ["task", *(_NUMERIC if kind == "numeric" else _LABELS), "claims"]
+    return kinds.named(kind).truth_columns
 
 
 def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
     """`truth_columns`, `row` (of the task's first claim), any `probabilities` and, if asked, `details`."""
-    schema = _NUMERIC if block.numeric else _LABELS
-    columns = dict(fit.model.truths(fit.bind(block), block)) if len(block) else {}
+    kind = kinds.named(fit.kind)
+    columns = kind.shown(dict(fit.model.truths(fit.bind(block), block)), block) if len(block) else {}
     owner = columns.pop("task", None)
     count = len(block) if owner is None else len(owner)
-    if isinstance(columns.get("truth"), np.ndarray) and not block.numeric:
-        columns["truth"] = block.labels.names.gather(columns["truth"])
     truths = pl.DataFrame(
         pl.Series(name, columns[name], nan_to_null=True).cast(dtype)
         if name in columns
         else pl.Series(name, dtype=dtype).extend_constant(None, count)
-        for name, dtype in schema.items()
+        for name, dtype in kind.columns.items()
     )
     truths = truths.with_columns(
         pl.Series(name, columns[name], nan_to_null=True) for name in _FOR_DETAILS if name in columns
     )
     if PROBABILITIES in columns:
         truths = truths.with_columns(columns[PROBABILITIES].alias(PROBABILITIES))
-    voices = block.sizes if block.numeric else np.rint(block.sum_by_task(block.weight)).astype(np.int64)
-    tasks = block.tasks.drop("text", strict=False).with_columns(claims=voices)
+    tasks = block.tasks.drop("text", strict=False).with_columns(claims=block.claims_by_task)
     frame = (tasks if owner is None else tasks[owner]).hstack(truths)
     if detailed:
-        frame = frame.hstack(details(block, frame, owner))
+        frame = frame.hstack(kind.details(block, owner))
+        frame = frame.with_columns(shown_claims(block, frame, owner))
     if len(block.unclaimed):
         unclaimed = block.unclaimed.drop("text", strict=False).with_columns(claims=pl.lit(0, pl.Int64))
         frame = pl.concat([frame, unclaimed], how="diagonal")
-    if fit.round_truths and block.numeric:
-        frame = frame.with_columns(pl.col("truth").round(mode="half_away_from_zero") + 0.0)
+    if fit.round_truths:
+        frame = kind.rounded(frame)
     if "gold" in frame.columns and owner is None:
         gold = pl.col("gold")
-        known = dict.fromkeys(["truth", "low", "high"], gold)
-        known |= {"sd": pl.lit(0.0), "confidence": pl.lit(1.0), "tied": pl.lit(False)}
-        known[PROBABILITIES] = certain(gold)
+        known = kind.of_gold(gold)
         frame = frame.with_columns(
             pl.when(gold.is_null()).then(name).otherwise(known[name]).alias(name)
             for name in known.keys() & set(truths.columns)
         )
-    leading = [*truth_columns(fit.kind), "row"]
+    leading = [*kind.truth_columns, "row"]
     return frame.select(*leading, pl.exclude(leading))
 
 

@@ -1,0 +1,95 @@
+"""Claims that are classes, and the two variants that travel as text in the same way."""
+
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from mr_tbp.core.block import Block
+from mr_tbp.core.contract import Columns
+from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.core.probabilities import PROBABILITIES, certain
+from mr_tbp.kinds import agreement, details
+from mr_tbp.kinds.kind import KNOWN, Kind, Scores
+from mr_tbp.kinds.units import Units
+from mr_tbp.kinds.values import Spelling, classes, is_whole, numbers_or_classes
+
+
+class Categories(Kind):
+    name, dtype, baselines, several_known = "categorical", pl.String, ("vote",), True
+    plain_model: ClassVar[str | None] = "majority"
+    columns: ClassVar = {"truth": pl.String, "confidence": pl.Float64, "tied": pl.Boolean}
+
+    def parse(
+        self, frame: pl.DataFrame, spelling: Spelling, units: Units
+    ) -> tuple[pl.Series, pl.Series | None]:
+        labels = frame["label"]
+        return labels if is_whole(labels) and spelling.missing is None else classes(labels, spelling), None
+
+    def shown(self, columns: Columns, block: Block) -> Columns:
+        if isinstance(columns.get("truth"), np.ndarray):
+            return columns | {"truth": block.labels.names.gather(columns["truth"])}
+        return columns
+
+    def of_gold(self, gold: pl.Expr) -> dict[str, pl.Expr]:
+        return {"truth": gold, "confidence": pl.lit(1.0), "tied": pl.lit(False), PROBABILITIES: certain(gold)}
+
+    def details(self, block: Block, owner: np.ndarray | None) -> pl.DataFrame:
+        return details.of_labels(block) if owner is None else details.of_several(block)[owner]
+
+    def agreement(self, tasks: pl.LazyFrame) -> agreement.Agreement | None:
+        return agreement.nominal(tasks)
+
+    def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
+        if known["task"].is_duplicated().any():
+            return _set_scores(tasks, known, model, pl.concat_list("vote"))
+        return self._scores(tasks.join(known.lazy(), on="task"), model, "truth")
+
+    def measures(self, answer: pl.Expr, present: list[str]) -> dict[str, pl.Expr]:
+        sure = {"confidence": pl.col("confidence").mean()} if "confidence" in present else {}
+        return {"accuracy": answer.eq_missing(KNOWN).mean(), **sure}
+
+
+class Mixed(Categories):
+    """Some properties hold numbers, and others classes."""
+
+    name, plain_model, several_known, streams = "mixed", None, False, False
+
+    def parse(
+        self, frame: pl.DataFrame, spelling: Spelling, units: Units
+    ) -> tuple[pl.Series, pl.Series | None]:
+        return numbers_or_classes(frame["label"], spelling)
+
+
+class SeveralTruths(Categories):
+    """The results of a model that may accept several classes for a task, with a row for each."""
+
+    name = "several"
+
+    def agreement(self, tasks: pl.LazyFrame) -> None:
+        return None
+
+    def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
+        return _set_scores(tasks, known, model, pl.col("votes"))
+
+    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> tuple[int, Scores]:
+        lists = tasks.select("task", known=pl.col("gold").str.split(PROPERTY_SEPARATOR)).unique("task")
+        return len(lists), {"vote": self.score(tasks.lazy(), lists.explode("known"), model)["vote"]}
+
+
+def _set_scores(tasks: pl.LazyFrame, known: pl.DataFrame, model: str, votes: pl.Expr) -> Scores:
+    """Precision and recall over all pairs of task and label. `votes` is the baseline's list for each task."""
+    scored = tasks.join(known.lazy(), on="task", how="semi").collect()
+    scores: Scores = {}
+    for method, given in (
+        (model, scored["task", "truth"]),
+        ("vote", scored.select("task", x=votes).explode("x")),
+    ):
+        pairs = given.select("task", known=pl.nth(1)).drop_nulls().unique()
+        right = len(pairs.join(known, on=["task", "known"]))
+        scores[method] = {
+            "precision": right / len(pairs) if len(pairs) else None,
+            "recall": right / len(known),
+            "f1": 2 * right / (len(pairs) + len(known)),
+        }
+    return scores

@@ -1,0 +1,91 @@
+"""What a kind of claim is: how it is read, merged, written out and scored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from mr_tbp.core.block import Block
+from mr_tbp.core.contract import Columns
+from mr_tbp.kinds.agreement import Agreement
+from mr_tbp.kinds.units import Units
+from mr_tbp.kinds.values import Spelling
+
+Scores = dict[str, dict[str, float | None]]  # By method, then by measure.
+KNOWN = pl.col("known")
+
+
+class Kind(ABC):
+    name: ClassVar[str]
+    # How a claim travels from the reader into a block, which also settles how a worker's repeats merge:
+    # numbers by their median, and text by sharing the worker's weight. A claim of several values,
+    # such as a box, would be an array here.
+    dtype: ClassVar[type[pl.DataType]]
+    plain_model: ClassVar[str | None]  # The one that treats all workers alike.
+    baselines: ClassVar[tuple[str, ...]]  # Columns of the `details` that a model is scored beside.
+    columns: ClassVar[Mapping[str, Any]]  # Of `truths.csv`, between the task and its count of claims.
+    several_known: ClassVar[bool] = False  # Whether a file of truths may list several for a task.
+    streams: ClassVar[bool] = True
+
+    @property
+    def stored_as_numbers(self) -> bool:
+        return self.dtype == pl.Float64
+
+    @property
+    def truth_columns(self) -> list[str]:
+        return ["task", *self.columns, "claims"]
+
+    @abstractmethod
+    def parse(
+        self, frame: pl.DataFrame, spelling: Spelling, units: Units
+    ) -> tuple[pl.Series, pl.Series | None]:
+        """The frame's `label` column, and what is wrong with each if anything is with any. Blanks are null.
+
+        Whole numbers may stand for their text. `units` are those of the earlier rows.
+        """
+
+    def shown(self, columns: Columns, block: Block) -> Columns:
+        """A model's columns, as users see them."""
+        return columns
+
+    def rounded(self, truths: pl.DataFrame) -> pl.DataFrame:
+        """For `--round`."""
+        return truths
+
+    @abstractmethod
+    def of_gold(self, gold: pl.Expr) -> dict[str, pl.Expr]:
+        """The columns of a task whose truth was given."""
+
+    @abstractmethod
+    def details(self, block: Block, owner: np.ndarray | None) -> pl.DataFrame:
+        """What is kept of the claims, for each row of the truths. `owner` is each row's task, if not its own."""
+
+    @abstractmethod
+    def agreement(self, tasks: pl.LazyFrame) -> Agreement | None:
+        """From the details. None where no two claims can be compared."""
+
+    @abstractmethod
+    def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
+        """Of the truths and the baselines. `known` has the columns task and known."""
+
+    @abstractmethod
+    def measures(self, answer: pl.Expr, present: list[str]) -> dict[str, pl.Expr]:
+        """Of one method's answers, against `KNOWN`. `present` names the columns that go with them."""
+
+    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> tuple[int, Scores]:
+        """How many gold tasks these are, and the scores. A model has one only if it gave `held_out`."""
+        known = tasks.drop("low", "high", "confidence", strict=False).with_columns(known="gold")
+        return len(tasks), self._scores(known.lazy(), model, "held_out")
+
+    def _scores(self, tasks: pl.LazyFrame, model: str, column: str) -> Scores:
+        present = tasks.collect_schema().names()
+        methods = {model: self.measures(pl.col(column), present)} if column in present else {}
+        for baseline in self.baselines:
+            methods.setdefault(baseline, self.measures(pl.col(baseline), []))
+        rows = {
+            method: pl.struct(value.alias(name) for name, value in measures.items())
+            for method, measures in methods.items()
+        }
+        return tasks.select(**rows).collect().row(0, named=True)

@@ -1,0 +1,1 @@
+"""From a fit and a block to the rows of the output files."""
