@@ -75,7 +75,8 @@ def _parted_alike(sample: Sample, worker: str, label: str, mark: str) -> bool:
 
 def _check_joined(sample: Sample, worker: str, label: str, name: str) -> None:
     for mark in "" if sample.holds_lists(worker) or sample.holds_objects(worker) else ",;|":
-        if _parted_alike(sample, worker, label, mark):
+        marked = [mark in cell for cell in sample.cells(worker)]
+        if 2 * sum(marked) > len(marked) and _parted_alike(sample, worker, label, mark):
             raise Misread(
                 f"{name}: {worker} and {label} seem to hold lists with {mark!r} between their items; "
                 f"if so add --split '{mark}', and if not, --split ''"
