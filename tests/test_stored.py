@@ -4,11 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import mr_tbp
+from mr_tbp.core import records
 from mr_tbp.core.survey import Survey
 from mr_tbp.engines.mapreduce import wire
 from tests.support import block_of, mr_tbp_command
@@ -52,3 +54,10 @@ def test_a_stream_goes_on_and_remembers_its_closed_tasks(tmp_path):
         mr_tbp_command("stream", "-", "-o", state, input="task,worker,label\nt1,new,30\n").stdout
     )
     assert (line["task"], line["claims"], line["revised"]) == ("t1", 5, True)
+
+
+def test_two_swapped_numbers_fail_the_checksum():
+    data = records.to_bytes(np.array([np.pi, np.e]))
+    assert records.from_bytes(data).tolist() == [np.pi, np.e]
+    with pytest.raises(ValueError, match="checksum"):
+        records.from_bytes(data[:-16] + data[-8:] + data[-16:-8])

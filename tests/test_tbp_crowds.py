@@ -9,6 +9,7 @@ from mr_tbp.models.tbp import agreement, exact, scale, splits
 from mr_tbp.models.tbp.constants import Constants
 from mr_tbp.models.tbp.settings import Settings
 from tests.number_crowds import CROWDS, make, noisy, slips, some_workers
+from tests.support import mr_tbp_command
 
 
 def table_of(*tasks, gold=None, **settings):
@@ -284,3 +285,12 @@ def test_a_streams_intervals_recover_when_the_scale_changes(factor, warm_up, mon
         widths.append((table["high"] - table["low"]).median())
     assert np.mean(inside[-6:]) > 0.9
     assert np.mean(widths[-6:]) < 1.6 * np.mean(widths[10:16])
+
+
+def test_predict_judges_workers_on_the_new_claims(tmp_path):
+    r = np.random.default_rng(0)
+    some_workers(r, 0, abs).fit().save(tmp_path)
+    some_workers(r, 1, lambda x: 0 * x).claims.to_csv(tmp_path / "new.csv", index=False)
+    mr_tbp_command("predict", tmp_path / "new.csv", "--from", tmp_path, "-o", tmp_path / "out")
+    workers = pd.read_csv(tmp_path / "out" / "workers.csv", index_col="worker")
+    assert workers["flag"].dropna().to_dict() == {0: "constant"}

@@ -1,19 +1,27 @@
 """A block: whole tasks as flat arrays. Every engine hands these to every model."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster
-from mr_tbp.core.numbering import places_in, renumber, run_sums
+from mr_tbp.core.numbering import places_in, renumber, run_sums, sorted_median, sorted_middles
 from mr_tbp.core.texts import Texts
 
 
-@dataclass(eq=False)
+class Binding(NamedTuple):
+    workers: Roster
+    labels: Roster
+    worker_rows: np.ndarray
+    label_rows: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Block:
     """Task j owns the claims `starts[j]:starts[j + 1]`, at least one, sorted by value.
 
@@ -30,22 +38,45 @@ class Block:
     labels: Roster  # Sorted as text. It includes the gold labels, and is empty for numbers.
     unclaimed: pl.DataFrame  # With the columns of `tasks`: those whose every label was blank.
     rows: int = 0  # Claims before repeats were merged.
-    # Set by `Fit.bind`: the row of each worker and label in the whole fit, or -1 if it is new.
-    worker_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    label_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    known_labels: Roster = field(default_factory=lambda: Roster.of([]))  # The fit's.
-    memo: dict[str, Any] = field(default_factory=dict)  # What is derived once. May be dropped.
+    memo: dict[str, Any] = field(default_factory=dict)  # What is derived once, and is never stored.
 
-    def defer_tasks(self, unpack: Callable[[], pl.DataFrame]) -> None:
-        """Leave `tasks` packed until something asks for it, which most rounds never do."""
-        del self.tasks
-        self._unpack_tasks = unpack
+    def with_packed_tasks(self, unpack: Callable[[], pl.DataFrame]) -> "Block":
+        """A copy that leaves `tasks` packed until something asks for it, which most rounds never do."""
+        block = copy(self)
+        del vars(block)["tasks"]
+        vars(block)["_unpack_tasks"] = unpack
+        return block
 
     def __getattr__(self, name: str) -> Any:
         if name != "tasks":
             raise AttributeError(name)
-        self.tasks = self._unpack_tasks()
-        return self.tasks
+        return vars(self).setdefault("tasks", self._unpack_tasks())
+
+    def with_workers(self, workers: Roster) -> "Block":
+        """Unlike `replace`, this leaves packed tasks packed."""
+        block = copy(self)
+        vars(block)["workers"] = workers
+        return block
+
+    def bind(self, workers: Roster, labels: Roster) -> None:
+        """Find the block's workers and labels among those of a fit, once."""
+        bound = self.memo.get("binding")
+        if not (bound and bound.workers is workers and bound.labels is labels):
+            rows = workers.find(self.workers), labels.find(self.labels)
+            self.memo["binding"] = Binding(workers, labels, *rows)
+
+    @property
+    def worker_rows(self) -> np.ndarray:
+        """After `bind`: each worker's row in the fit, or -1 if it is new."""
+        return self.memo["binding"].worker_rows
+
+    @property
+    def label_rows(self) -> np.ndarray:
+        return self.memo["binding"].label_rows
+
+    @property
+    def known_labels(self) -> Roster:
+        return self.memo["binding"].labels
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -105,8 +136,11 @@ class Block:
         return np.bincount(self.worker, per_claim, len(self.workers)).astype(np.float64)
 
     def medians(self) -> np.ndarray:
-        middle = self.starts[:-1] + self.starts[1:] - 1
-        return self.value[middle // 2] / 2 + self.value[(middle + 1) // 2] / 2
+        return sorted_median(self.value, self.starts[:-1], self.starts[1:])
+
+    def middles(self) -> tuple[np.ndarray, np.ndarray]:
+        """The two middle claims of each task, which are one if it has an odd number."""
+        return sorted_middles(self.value, self.starts[:-1], self.starts[1:])
 
     def part(self, start: int, stop: int) -> "Block":
         """Tasks `start` to `stop`, with only the workers who answered them."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.names import Roster
+from mr_tbp.core.numbering import add_rows
 from mr_tbp.core.survey import Survey
 
 NORMAL_975 = 1.959964  # Standard deviations to either end of a 95% interval.
@@ -66,6 +67,14 @@ class Statistics:
 
     workers: Tables  # One row per worker of the block.
     totals: Totals = field(default_factory=dict)
+
+    def add(self, other: "Statistics", rows: np.ndarray, size: int) -> None:
+        """In place, starting from empty tables. The other's workers are at these of our `size` rows."""
+        for name, table in other.workers.items():
+            if name not in self.workers:
+                self.workers[name] = np.zeros((size, *table.shape[1:]))
+            add_rows(self.workers[name], rows, table)
+        self.totals.update(add_totals([self.totals, other.totals]))
 
 
 @dataclass(frozen=True)

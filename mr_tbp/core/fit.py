@@ -33,7 +33,7 @@ class Fit:
 
     def bind(self, block: Block) -> Parameters:
         """Tell the block where its workers and labels stand in this fit; give their parameters."""
-        bind(block, self.workers, self.labels)
+        block.bind(self.workers, self.labels)
         return self.model.adopt(self.needed, block.worker_rows)
 
     @property
@@ -85,9 +85,3 @@ class Fit:
             header["notes"],
             state,
         )
-
-
-def bind(block: Block, workers: Roster, labels: Roster) -> None:
-    if block.memo.get("bound") != (workers, labels):
-        block.worker_rows, block.label_rows = workers.find(block.workers), labels.find(block.labels)
-        block.memo["bound"], block.known_labels = (workers, labels), labels

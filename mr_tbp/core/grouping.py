@@ -1,5 +1,7 @@
 """Rows of claims become a block: grouped by task, sorted, and with each worker's repeats merged."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -32,23 +34,42 @@ def unpack_block(
     tasks = pl.DataFrame({"task": names.names, "row": first_row})
     if facts is not None:
         tasks = tasks.join(facts, on="task", how="left", maintain_order="left")
-    unclaimed, claimed = tasks.clear(), starts[2:] > starts[1:-1]
-    if not claimed.all():
-        tasks, unclaimed = tasks.filter(claimed), tasks.filter(~claimed)
-
-    labels, given = Roster.of([]), runs.numbers
+    labels, given = None, runs.numbers
     if not numeric:
         code, first = runs.labels.distinct()
         said = runs.labels[first].series()
-        gold = tasks.get_column("gold", default=said.clear()).drop_nulls()
+        gold = _claimed(tasks, starts[1:])[0].get_column("gold", default=said.clear()).drop_nulls()
         labels, positions = sorted_labels(pl.concat([said, gold]))
         given = positions.astype(np.float64).take(code)
     worker, value = np.empty_like(runs.worker), np.empty_like(given)
     _gather(task, runs.starts, runs.worker, places, given, starts, worker, value)
-    starts = starts[:-1] if claimed.all() else np.unique(starts)
-    used, worker = renumber(worker, len(crowd))
-    claims = sort_and_merge(starts, worker, value, len(used), numeric)
-    return Block(tasks, starts, *claims, crowd.part(used), labels, unclaimed, len(worker))
+    return assemble(tasks, starts[:-1], worker, value, crowd.part, labels)[0]
+
+
+def assemble(
+    tasks: pl.DataFrame,
+    starts: np.ndarray,
+    worker: np.ndarray,
+    value: np.ndarray,
+    names: Callable[[np.ndarray], Roster],
+    labels: Roster | None,
+) -> tuple[Block, np.ndarray]:
+    """The block of claims that lie task by task, and the number that each of its workers had.
+
+    `names` gives the workers of some rising numbers. Values are numbers if there are no `labels`,
+    and else positions in them. It changes `starts` and `value`.
+    """
+    tasks, unclaimed = _claimed(tasks, starts)
+    starts = np.unique(starts) if len(unclaimed) else starts
+    used, worker = renumber(worker, int(worker.max(initial=0)) + 1)
+    claims = sort_and_merge(starts, worker, value, len(used), labels is None)
+    return Block(tasks, starts, *claims, names(used), labels or Roster.of([]), unclaimed, len(worker)), used
+
+
+def _claimed(tasks: pl.DataFrame, starts: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The tasks with a claim, and those without."""
+    claimed = np.diff(starts) > 0
+    return (tasks, tasks.clear()) if claimed.all() else (tasks.filter(claimed), tasks.filter(~claimed))
 
 
 @kernel

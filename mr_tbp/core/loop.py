@@ -7,7 +7,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model, Parameters, Tables, Totals
-from mr_tbp.core.fit import Fit, bind
+from mr_tbp.core.fit import Fit
 from mr_tbp.core.survey import Survey
 from mr_tbp.errors import RunError
 
@@ -123,7 +123,7 @@ def start(model: Model, kind: str, survey: Survey, sample: Block) -> Fit:
     known = replace(survey, kind=kind, all_workers=len(survey.workers))
     if model.warm_start:
         known = replace(known, workers=sample.workers, worker_claims=sample.claims_by_worker)
-    bind(sample, known.workers, known.labels)
+    sample.bind(known.workers, known.labels)
     fit = Fit(model, kind, model.initialise(known, sample), known.workers, survey.worker_claims, known.labels)
     if not model.warm_start:
         return fit

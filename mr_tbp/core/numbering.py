@@ -1,5 +1,7 @@
 """Array steps that NumPy lacks, or takes too long over."""
 
+from typing import Any
+
 import numpy as np
 
 from mr_tbp.native import inline, kernel, machine
@@ -84,3 +86,15 @@ def _add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
         _fetch_row(sums, rows, i)
         for column in range(table.shape[1]):
             sums[np.uint64(rows[i]), column] += table[i, column]
+
+
+@inline
+def sorted_middles(values: np.ndarray, start: Any, stop: Any) -> tuple[Any, Any]:
+    """The two middle ones of `values[start:stop]`. From Python, the ends may be arrays."""
+    return values[(start + stop - 1) // 2], values[(start + stop) // 2]
+
+
+@inline
+def sorted_median(values: np.ndarray, start: Any, stop: Any) -> Any:
+    low, high = sorted_middles(values, start, stop)
+    return low / 2 + high / 2

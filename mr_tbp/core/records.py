@@ -7,6 +7,7 @@ is no zip, and arrays travel in the narrowest type that loses nothing. Nothing i
 
 import json
 import struct
+import zlib
 from dataclasses import fields
 from functools import lru_cache, partial
 from typing import Any
@@ -19,7 +20,7 @@ from mr_tbp.core.contract import Keyed
 from mr_tbp.core.names import Roster
 from mr_tbp.core.survey import Counts, Survey
 
-VERSION = 1
+VERSION = 2
 _HEAD = struct.Struct("<QII")  # Checksum, version, and the outline's length.
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (Block, Counts, Keyed, Roster, Survey)}
 
@@ -28,14 +29,14 @@ def to_bytes(value: Any) -> bytes:
     buffers: list[bytes] = []
     outline = json.dumps([_outline(value, buffers), [len(buffer) for buffer in buffers]]).encode()
     body = b"".join(part + bytes(-len(part) % 8) for part in (outline, *buffers))
-    return _HEAD.pack(_checksum(body, len(outline)), VERSION, len(outline)) + body
+    return _HEAD.pack(_checksum(body, len(outline), VERSION), VERSION, len(outline)) + body
 
 
 def from_bytes(data: bytes | bytearray) -> Any:
     """Raises ValueError if they are damaged or cut off."""
     checksum, version, length = _HEAD.unpack_from(data[: _HEAD.size].ljust(_HEAD.size))
     body = memoryview(data)[_HEAD.size :]
-    if (checksum, version) != (_checksum(body, length), VERSION):
+    if not 1 <= version <= VERSION or checksum != _checksum(body, length, version):
         raise ValueError("wrong checksum or version")
     outline, sizes = json.loads(bytes(body[:length]))
     buffers, start = [], length
@@ -46,8 +47,10 @@ def from_bytes(data: bytes | bytearray) -> Any:
     return _restore(outline, buffers)
 
 
-def _checksum(body: bytes | memoryview, length: int) -> int:
-    return (int(np.frombuffer(body, "<u8").sum()) + len(body) + length) % 2**64
+def _checksum(body: bytes | memoryview, length: int, version: int) -> int:
+    if version == 1:  # A sum, which misses values that change places.
+        return (int(np.frombuffer(body, "<u8").sum()) + len(body) + length) % 2**64
+    return length << 32 | zlib.crc32(body)
 
 
 def _outline(value: Any, buffers: list[bytes]) -> Any:
@@ -80,9 +83,10 @@ def _restore(outline: Any, buffers: list[memoryview]) -> Any:
         case ["list", items]:
             return [_restore(item, buffers) for item in items]
         case ["Block", items]:
-            block = Block(**_restore(["dict", items | {"tasks": None}], buffers))
-            block.defer_tasks(partial(_restore, items["tasks"], buffers))
-            return block
+            # Version 1 also stored a block's rows in a fit, which are found again.
+            kept = {field.name: items[field.name] for field in fields(Block) if field.name in items}
+            block = Block(**_restore(["dict", kept | {"tasks": None}], buffers))
+            return block.with_packed_tasks(partial(_restore, items["tasks"], buffers))
         case [tag, items]:
             restored = {name: _restore(item, buffers) for name, item in items.items()}
             return restored if tag == "dict" else _CLASSES[tag](**restored)

@@ -11,11 +11,10 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Statistics, Tables, Totals, add_totals
+from mr_tbp.core.contract import Statistics, Tables, Totals
 from mr_tbp.core.engine import Claims, Engine
 from mr_tbp.core.fit import Fit
 from mr_tbp.core.grouping import unpack_block
-from mr_tbp.core.numbering import add_rows
 from mr_tbp.core.packing import pack
 from mr_tbp.core.register import Register
 from mr_tbp.core.survey import Survey, gathered
@@ -109,15 +108,10 @@ class Embedded(Engine):
             block = shelved()
             return fit.e_step(block), block.worker_rows
 
-        sums: Tables = {}
-        totals: Totals = {}
+        sums = Statistics({})
         for statistics, rows in self._map(mapper, self._blocks):
-            totals = add_totals([totals, statistics.totals])
-            for name, table in statistics.workers.items():
-                if name not in sums:
-                    sums[name] = np.zeros((len(fit.workers), *table.shape[1:]))
-                add_rows(sums[name], rows, table)
-        return fit.model.reduce(sums, fit.needed, self._map), totals
+            sums.add(statistics, rows, len(fit.workers))
+        return fit.model.reduce(sums.workers, fit.needed, self._map), sums.totals
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
         self.jobs += 1

@@ -50,8 +50,7 @@ class Shelf:
 
         def fetch() -> Block:
             stored, rows = from_bytes(self._fetch(start, start + size))
-            stored.workers = crowd.part(rows)
-            return stored
+            return stored.with_workers(crowd.part(rows))
 
         return fetch
 

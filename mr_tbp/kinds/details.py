@@ -11,6 +11,7 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.names import PROPERTY
+from mr_tbp.core.numbering import sorted_median
 from mr_tbp.native import kernel
 
 LABEL_TOTALS = pl.Struct({"label": pl.List(pl.String), "claims": pl.List(pl.Float64)})
@@ -34,7 +35,7 @@ def _moments(starts: np.ndarray, value: np.ndarray, moments: np.ndarray) -> None
         # Text among a property's numbers is NaN, and sorted last.
         while stop > start + 1 and np.isnan(value[stop - 1]):
             stop -= 1
-        median = value[(start + stop - 1) // 2] / 2 + value[(start + stop) // 2] / 2
+        median = sorted_median(value, start, stop)
         # About the median, which is within one deviation of the mean, so nothing cancels.
         total = squares = 0.0
         for i in range(np.uint64(start), np.uint64(stop)):

@@ -60,7 +60,7 @@ class Kind(ABC):
 
     @abstractmethod
     def details(self, block: Block, owner: np.ndarray | None) -> pl.DataFrame:
-        """What is kept of the claims, for each row of the truths. `owner` is each row's task, if not its own."""
+        """What is kept of the claims, by row of truths. `owner` is each row's task, if not its own."""
 
     @abstractmethod
     def agreement(self, tasks: pl.LazyFrame) -> Agreement | None:

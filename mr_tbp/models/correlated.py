@@ -13,9 +13,10 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters, Statistics, Totals
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.core.names import Roster
 from mr_tbp.core.survey import Survey
-from mr_tbp.models.ltm import LTM, chance
+from mr_tbp.models.ltm import LTM
 from mr_tbp.models.parts import pairs
 from mr_tbp.models.parts.candidates import TIE, Candidates
 from mr_tbp.native import inline, kernel
@@ -118,7 +119,7 @@ def _dependence(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # A false fact is only met when somebody claims it, so independent workers seem to avoid each other's.
     evidence[:, 0] *= counts[:, 1, 1, 0] > expected[:, 1, 1, 0]
     # Schwarz's penalty for the one more parameter, and a prior that allows for the number of tests.
-    dependence = chance(evidence - np.log1p(facts) / 2 - np.log(20 + len(counts)))
+    dependence = sigmoid(evidence - np.log1p(facts) / 2 - np.log(20 + len(counts)))
     return dependence * (evidence > 1), np.einsum("ps,ps->p", evidence, dependence) / (facts.sum(axis=1) + 1)
 
 

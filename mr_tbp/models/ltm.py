@@ -20,6 +20,7 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster
 from mr_tbp.core.survey import Survey
 from mr_tbp.errors import InputError
@@ -86,7 +87,7 @@ class LTM(Model):
         unclaimed = np.exp(silence)
         claimed = np.maximum(1 - unclaimed[:, :1] - unclaimed[:, 1:], _LEAST_CLAIMED)
         unseen = np.diff(Candidates.of(block).starts)[:, None] * unclaimed / claimed
-        return self.expect(parameters, block, chance(log_odds), unseen)
+        return self.expect(parameters, block, sigmoid(log_odds), unseen)
 
     def expect(
         self, parameters: Parameters, block: Block, belief: np.ndarray, unseen: np.ndarray
@@ -125,7 +126,7 @@ class LTM(Model):
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         """A task with no fact above the threshold gets its likeliest one."""
         candidates, log_odds = Candidates.of(block), self.judge(parameters, block)[0]
-        belief = chance(log_odds)
+        belief = sigmoid(log_odds)
         chosen, tied = belief > self.threshold + TIE, np.zeros(len(belief), bool)
         winner, level = best(log_odds, candidates.starts)
         tied[winner] = level & ~chosen[winner]
@@ -146,10 +147,6 @@ class LTM(Model):
 
     def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
         return {"true_share": float(parameters.shared["share"])}
-
-
-def chance(log_odds: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
 def _gold_rows(block: Block) -> pl.DataFrame:

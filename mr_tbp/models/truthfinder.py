@@ -12,6 +12,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters, Statistics, Tables, Totals
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.errors import InputError
 from mr_tbp.models.parts import voices
 from mr_tbp.models.parts.fact_finder import LEAST_TRUST, FactFinder, with_typical
@@ -39,7 +40,7 @@ class TruthFinder(FactFinder):
         return self.with_similar(parameters.shared, block, support)
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        belief = 1 / (1 + np.exp(-self.dampening * self.scores(parameters, block)))
+        belief = sigmoid(self.dampening * self.scores(parameters, block))
         belief = self.with_gold(block, belief, full=np.ones(1))
         return Statistics({"doubt": voices.from_candidates(block, 1 - belief)})
 

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.report.folder import Part
 
 _POOLED_CLAIMS = 3  # A task's own spread is weighed against this many claims of the usual spread.
@@ -95,7 +96,7 @@ def _crowd(part: Part) -> tuple[float, float, float]:
 
 def _walk(odds: np.ndarray, right: float, rival: float) -> np.ndarray:
     """The chance of a wrong label, by the present log odds (rows) and the claims to come (columns)."""
-    leader = 1 / (1 + np.exp(-odds[:, None]))
+    leader = sigmoid(odds[:, None])
     errors = np.empty((len(odds), _HORIZON + 1))
     moves = np.ones(1)  # The chance of each net number of steps, if the leader is the truth.
     for extra in range(_HORIZON + 1):

@@ -77,8 +77,7 @@ def block_in(record: dict[str, Any], everyone: Roster) -> Block:
     rows = everyone.find(block.workers)
     if rows.min(initial=0) < 0:
         raise RunError("the work folder holds a block of other claims")
-    block.workers = everyone.part(rows)
-    return block
+    return block.with_workers(everyone.part(rows))
 
 
 class CheckJob(Job):

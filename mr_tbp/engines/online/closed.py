@@ -8,9 +8,9 @@ import polars as pl
 
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block
+from mr_tbp.core.grouping import assemble
 from mr_tbp.core.names import PROPERTY, PROPERTY_SEPARATOR, Roster
 from mr_tbp.core.numbering import places_in, renumber
-from mr_tbp.core.sorting import sort_and_merge
 
 
 def starts_of(sizes: np.ndarray) -> np.ndarray:
@@ -142,20 +142,11 @@ class Names:
 
     def block(self, tasks: Closings, names: pl.Series | None = None) -> tuple[Block, np.ndarray]:
         """The block of these whole tasks, in their order, and the number of each of its workers."""
-        workers, labels = self.workers, self.labels
         names = tasks.stand_in_names() if names is None else names
         frame = pl.DataFrame({"task": names, "row": np.arange(len(tasks))})
-        starts, claimed = tasks.starts.copy(), tasks.sizes > 0
-        unclaimed = frame.clear()
-        if not claimed.all():
-            frame, unclaimed, starts = frame.filter(claimed), frame.filter(~claimed), np.unique(starts)
-        rows, worker = renumber(tasks.worker, len(workers))
-        if labels is None:
-            value, present = tasks.value.copy(), Roster.of([])
-        else:
-            used, code = renumber(tasks.value.astype(np.int32), len(labels))
-            order = labels.names.gather(used).arg_sort().to_numpy()
-            value = places_in(order).astype(np.float64)[code]
-            present = labels[used[order]]
-        claims = sort_and_merge(starts, worker, value, len(rows), labels is None)
-        return Block(frame, starts, *claims, self.of_workers(rows), present, unclaimed, tasks.claims), rows
+        value, present = tasks.value.copy(), None
+        if self.labels is not None:
+            used, code = renumber(tasks.value.astype(np.int32), len(self.labels))
+            order = self.labels.names.gather(used).arg_sort().to_numpy()
+            value, present = places_in(order).astype(np.float64)[code], self.labels[used[order]]
+        return assemble(frame, tasks.starts.copy(), tasks.worker, value, self.of_workers, present)

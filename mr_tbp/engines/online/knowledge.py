@@ -9,7 +9,7 @@ import polars as pl
 from mr_tbp.core import archive
 from mr_tbp.core.block import Block, sorted_labels
 from mr_tbp.core.contract import Model, Parameters, Statistics, Totals, take
-from mr_tbp.core.fit import Fit, bind
+from mr_tbp.core.fit import Fit
 from mr_tbp.core.names import Roster
 from mr_tbp.core.numbering import grown
 from mr_tbp.core.online import Classed, Recursive, Rescales, Watchful
@@ -105,7 +105,7 @@ class Knowledge:
         if not len(active := np.flatnonzero(added[:own])):
             return
         self._meet(block.labels)
-        bind(block, block.workers, self.classes)
+        block.bind(block.workers, self.classes)
         parameters, counts = self._parameters_at(rows), self.counts
         counts["workers"] += int(np.count_nonzero(self.claims[rows[active]] == 0))
         if isinstance(self.model, Recursive):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_tbp.core.contract import Tables
+from mr_tbp.core.logits import log_softmax, softmax
 from mr_tbp.models.consensus import constants
 from mr_tbp.models.consensus.evidence import Evidence
-from mr_tbp.models.parts.logits import log_softmax, softmax
 
 _GENERAL = 4  # Weights on the model's log odds, the classifier's, the vote's shares, and "none of these".
 _LEAST_ODDS = -12.0  # As an input, so that one wild log odds does not decide its weight.

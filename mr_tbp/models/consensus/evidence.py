@@ -7,9 +7,9 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters, Totals
+from mr_tbp.core.logits import softmax
 from mr_tbp.models.consensus import alike, classifier, constants, posterior
 from mr_tbp.models.consensus.options import Options
-from mr_tbp.models.parts.logits import softmax
 
 _LEAST_LOG = -30.0  # No possible answer is less likely, so that gold can still speak for it.
 

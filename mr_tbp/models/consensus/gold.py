@@ -9,7 +9,6 @@ import polars as pl
 from mr_tbp.core.block import Block, join
 from mr_tbp.core.contract import Parameters, Statistics
 from mr_tbp.core.experts import is_expert
-from mr_tbp.core.fit import bind
 from mr_tbp.core.names import keys_of
 from mr_tbp.core.survey import Survey
 from mr_tbp.models.consensus import correction, estimates
@@ -45,19 +44,19 @@ def calibrated(
 ) -> Parameters:
     """With the correction that the collected tasks teach."""
     whole = join(sorted(collected, key=lambda part: int(keys_of(part.tasks["task"][:1])[0])))
-    bind(whole, survey.workers, survey.labels)
+    whole.bind(survey.workers, survey.labels)
     by_expert = is_expert(experts, whole.workers)
     tasks, truths = _examples(Options.of(whole, parameters.shared), by_expert)
     if not len(tasks):
         return parameters
     # The correction is for tasks that no expert saw.
     block = whole.select(np.isin(whole.task, tasks) & ~by_expert[whole.worker])
-    bind(block, survey.workers, survey.labels)
+    block.bind(survey.workers, survey.labels)
     evidence = Evidence(parameters.take(block.worker_rows), block)
     options, scores = evidence.options, np.empty(evidence.options.shape)
     for start in range(min(_FOLDS, len(tasks))):
         fold = whole.select(np.isin(whole.task, tasks[start::_FOLDS]))
-        bind(fold, survey.workers, survey.labels)
+        fold.bind(survey.workers, survey.labels)
         unseen = _without(parameters, fold, e_step, block.worker_rows)
         scores[start::_FOLDS] = Evidence(unseen, block).log_probabilities[start::_FOLDS]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_tbp.core.block import Block
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.core.survey import MAX_LABELS, Survey
 from mr_tbp.models.parts.candidates import Candidates
 from mr_tbp.models.parts.padding import padded
@@ -31,10 +32,6 @@ class Tosses(NamedTuple):
 def wrong_labels(survey: Survey) -> np.ndarray:
     """How many there are to each truth."""
     return np.array(MAX_LABELS if survey.open_answers else max(len(survey.labels) - 1, 1), np.float64)
-
-
-def sigmoid(logit: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logit / 2)
 
 
 def softplus(logit: np.ndarray) -> np.ndarray:

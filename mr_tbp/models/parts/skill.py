@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.errors import InputError
-from mr_tbp.models.parts.coins import sigmoid, softplus
+from mr_tbp.models.parts.coins import softplus
 
 PRIOR_MEAN = 1.0
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.models.tbp.posterior import middle_and_spread
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.native import kernel
@@ -134,7 +135,7 @@ def unrelated(table: np.ndarray, shared: Tables) -> np.ndarray:
 
     honest = np.logaddexp(np.log(1 - _TIMID) + gain(expected), np.log(_TIMID) + gain(_TIMID_RANGE * expected))
     odds = np.log(shared["spam_share"] / (1 - shared["spam_share"])) - honest
-    return worse_than_peers(sums, shared) / (1 + np.exp(-np.clip(odds, -50, 50)))
+    return worse_than_peers(sums, shared) * sigmoid(odds)
 
 
 def signal_share(sums: Sums) -> np.ndarray:

@@ -20,6 +20,8 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables
+from mr_tbp.core.logits import sigmoid
+from mr_tbp.core.numbering import sorted_middles
 from mr_tbp.models.tbp.constants import Constants
 from mr_tbp.models.tbp.posterior import keep_trusted
 from mr_tbp.native import inline, kernel
@@ -136,7 +138,7 @@ def _rounded_bins() -> tuple[np.ndarray, np.ndarray]:
     """The log chance of each bin, by noise and place of the truth; and the log distance between places."""
     places = np.linspace(-2, 2, 13)
     edges = np.concatenate([-EDGES[::-1], EDGES]) / NOISES[:, None, None] - places[:, None]
-    below = 1 / (1 + np.exp(-1.7 * edges))  # The logistic curve: near normal, with people's longer tails.
+    below = sigmoid(1.7 * edges)  # The logistic curve: near normal, with people's longer tails.
     return np.log(np.diff(below, prepend=0, append=1) + 1e-12), np.log(NOISES * (places[1] - places[0]))
 
 
@@ -178,7 +180,7 @@ def _count(
     for j in range(len(starts) - 1):
         task = slice(starts[j], starts[j + 1])
         count = keep_trusted(worker[task], value[task], trust, kept)
-        found.low[j], found.high[j] = kept[(count - 1) // 2], kept[count // 2]
+        found.low[j], found.high[j] = sorted_middles(kept, 0, count)
         x, start, stop, tie = kept[:count], 0, 0, 0
         for end in range(1, count + 1):
             if end < count and x[end] == x[tie]:

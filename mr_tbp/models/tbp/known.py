@@ -8,6 +8,7 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns
 from mr_tbp.core.experts import experts_in
 from mr_tbp.core.names import keys_of
+from mr_tbp.core.numbering import sorted_median
 from mr_tbp.core.survey import Survey
 from mr_tbp.models.parts.intervals import student_975
 
@@ -24,11 +25,13 @@ class Experts(NamedTuple):
 
 def experts_answers(block: Block, patterns: tuple[str, ...]) -> Experts:
     theirs = experts_in(patterns, block)[block.worker]
-    task, value = block.task[theirs], np.append(block.value[theirs], np.nan)
+    task, value = (
+        block.task[theirs],
+        np.append(block.value[theirs], np.nan),
+    )  # For the tasks with none to read.
     claims = np.bincount(task, minlength=len(block))
-    # The claims are sorted. Tasks with none read the NaN at the end.
-    middle = np.where(claims > 0, 2 * claims.cumsum() - claims - 1, 2 * len(task))
-    median = value[middle // 2] / 2 + value[(middle + 1) // 2] / 2
+    stop = claims.cumsum()
+    median = np.where(claims > 0, sorted_median(value, stop - claims, stop), np.nan)
     squares = np.bincount(task, (value[:-1] - median[task]) ** 2, len(block))
     return Experts(median, np.sqrt(squares / np.maximum(claims * (claims - 1), 1)), claims)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
+from mr_tbp.core.numbering import sorted_median
 from mr_tbp.models.parts.padding import aligned, fetch_workers, in_lanes
 from mr_tbp.models.tbp.constants import Constants
 from mr_tbp.models.tbp.scale import Scale
@@ -141,7 +142,7 @@ class Posterior:
 def middle_and_spread(y: np.ndarray) -> tuple[float, float]:
     """Of sorted claims: the median, and a standard deviation from the median distance to it."""
     count, half = len(y), len(y) // 2
-    median, distance = y[(count - 1) // 2] / 2 + y[half] / 2, np.inf
+    median, distance = sorted_median(y, 0, count), np.inf
     for i in range(count - half):
         distance = min(distance, max(median - y[i], y[i + half] - median))
     return median, 1.48 * distance

@@ -118,7 +118,7 @@ def finest_step(sample: Block) -> float:
     """From the gaps within tasks or, since in an exact crowd those are all slips, between them."""
     gaps = np.diff(sample.value)
     gaps[sample.starts[1:-1] - 1] = 0
-    middles = np.unique(sample.value[(sample.starts[:-1] + sample.starts[1:]) // 2])
+    middles = np.unique(sample.middles()[1])
     steps = [positive_quantile(x, _SMALL) for x in (gaps, np.diff(middles), np.abs(sample.value))]
     step = min(filter(None, steps), default=0.0)
     return _last_digit(sample.value, step) if step and np.count_nonzero(gaps) < _FEW_GAPS else step

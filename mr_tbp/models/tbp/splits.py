@@ -8,17 +8,12 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables
+from mr_tbp.core.logits import sigmoid
 from mr_tbp.models.tbp.scale import SCALES, Scale
 
 _FREEDOM = 4.0  # Of Student's t, as the distribution of the truths.
 _FAR = 10.0  # Units. Nearer halves may be noise, and their middle is the best guess.
 _ROUNDS, _PRIOR_SLIPS = 20, 4.0
-
-
-def halves(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """The two middle claims of each task, which are one if it has an odd number."""
-    middle = block.starts[:-1] + block.starts[1:] - 1
-    return block.value[middle // 2], block.value[(middle + 1) // 2]
 
 
 def upper_is_right(low: np.ndarray, high: np.ndarray, shared: Tables) -> np.ndarray:
@@ -28,7 +23,7 @@ def upper_is_right(low: np.ndarray, high: np.ndarray, shared: Tables) -> np.ndar
     y = np.clip([scale.forward(low[far]), scale.forward(high[far])], -1e100, 1e100)
     log_density = -(_FREEDOM + 1) / 2 * np.log1p((y / scale.reach) ** 2 / _FREEDOM)
     log_odds = log_density[1] - log_density[0] + np.log((1 - high_slips) / high_slips)
-    probability[far] = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    probability[far] = sigmoid(log_odds)
     return probability
 
 
@@ -45,7 +40,7 @@ def learn(sample: Block, scale: Scale) -> Tables:
         sample
     )
     learned = {"truths_scale": truths_scale.table(), "high_slips": np.array(0.5)}
-    low, high = halves(sample)
+    low, high = sample.middles()
     far = _far_apart(low, high, scale)
     offset = scale.forward(sample.value) - np.repeat(scale.forward(low), sample.sizes)
     slips = offset[np.repeat(~far, sample.sizes) & (np.abs(offset) > _FAR)]

@@ -74,7 +74,7 @@ def intervals(
     """`own_sd` is the part that more claims can remove."""
     middle, sd = scale.forward(truth), np.sqrt(answers.variance + shared_variance)
     if scale.name == "log":
-        low, high = map(scale.forward, splits.halves(block))
+        low, high = map(scale.forward, block.middles())
         widest = np.log(_WIDEST ** (1 + measured)) / scale.unit + (high - low) / 2
         sd = np.minimum(sd, widest / answers.quantile)
     reach, slope = sd * answers.quantile, scale.slope(middle)

@@ -1,6 +1,10 @@
-"""Log odds and probabilities, in tables with a row per task."""
+"""Log odds and probabilities. Tables have a row per task."""
 
 import numpy as np
+
+
+def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
