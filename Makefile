@@ -13,8 +13,8 @@ test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
 
 test-kernels: $(VENV)/.dev
-	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q tests/test_kernels.py -k any_mode
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto tests/test_kernels.py tests/test_core.py
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q tests/native/test_kernels.py -k any_mode
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto tests/native/test_kernels.py tests/core/test_core.py
 
 test-cluster: $(VENV)/.dev $(VENV)/.spark
 	$(BIN)/pytest -q -m cluster tests/cluster

@@ -16,8 +16,9 @@ from mr_tbp import catalog
 from mr_tbp.core import loop
 from mr_tbp.core.block import Block, join, leading
 from mr_tbp.core.contract import Parameters
-from mr_tbp.core.fit import Fit
 from mr_tbp.engines.embedded import Embedded
+from mr_tbp.engines.start import first_fit
+from mr_tbp.storage.fit import Fit
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def prepared(name: str, claims: pl.DataFrame, threads: int) -> Iterator[tuple[Em
         survey = engine.group(
             SimpleNamespace(batches=lambda _, whole: claims.iter_slices(400_000)), kind, facts
         )
-        fit = loop.start(model, kind, survey, leading(engine.blocks(), model.sample_claims))
+        fit = first_fit(model, kind, survey, leading(engine.blocks(), model.sample_claims))
         steps = loop.rounds(model, lambda now: engine.round(fit.at(now)), loop.Progress(fit.parameters), 2, 0)
         yield engine, fit.at(list(steps)[-1].parameters)
 

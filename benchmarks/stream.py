@@ -26,8 +26,8 @@ from benchmarks.measure import command_cost, show
 from mr_tbp import catalog
 from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.engines.online.learner import Learner
-from mr_tbp.models.parts.paper_equations import A, B
-from mr_tbp.models.parts.paper_online import IDLE_STEPS, TAU
+from mr_tbp.models.paper.equations import A, B
+from mr_tbp.models.paper.online import IDLE_STEPS, TAU
 from mr_tbp.simulation import simulate, write_simulation
 from tests.streams import STREAM, flipping_crowd, last_lines, run_with_kills, start_stream, state_of
 from tests.support import crowd, rmse

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    class_name: str  # In `mr_tbp.models.<name>`, and the name of its estimator.
+    class_name: str  # Of the model, and of its estimator.
     kinds: tuple[str, ...]
     summary: str
 
@@ -45,6 +45,16 @@ MODELS = {
 }
 DEFAULTS = {"numeric": "tbp", "categorical": "consensus", "mixed": "crh"}
 
+# The folders of `mr_tbp.models` that hold several models. Any other model has a file or a folder to itself.
+_FAMILIES = {
+    "paper": ("tbp-paper", "tbp-original"),
+    "baselines": ("mean", "median", "majority"),
+    "classes": ("dawid-skene", "glad", "minimax-entropy", "faitcrowd"),
+    "fact_finders": ("truthfinder", "average-log", "investment"),
+    "weighted_loss": ("crh", "catd"),
+    "sources": ("ltm", "correlated", "accu-copy"),
+}
+
 
 def entry(name: str) -> Entry:
     if name not in MODELS:
@@ -54,7 +64,8 @@ def entry(name: str) -> Entry:
 
 def create(name: str, settings: dict[str, Any]) -> "Model":
     class_name = entry(name).class_name
-    model = getattr(import_module(f"mr_tbp.models.{name.replace('-', '_')}"), class_name)
+    family = "".join(f"{family}." for family, names in _FAMILIES.items() if name in names)
+    model = getattr(import_module(f"mr_tbp.models.{family}{name.replace('-', '_')}"), class_name)
     fields = {field.name: field for field in dataclasses.fields(model)}
     experts = expert_patterns(settings.get("experts"))
     # NumPy's numbers become Python's, which the parameter file can hold.

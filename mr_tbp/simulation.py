@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.files import replacing
 from mr_tbp.errors import InputError
-from mr_tbp.io.ownership import checksum
+from mr_tbp.io.write.ownership import checksum
+from mr_tbp.storage.atomic import replacing
 
 # Tasks and workers. `long-tail` is Syn2 where a worker's activity falls with rank, by Zipf's law.
 PRESETS = {"syn1": (10_000, 100), "syn2": (100_000, 1_000), "long-tail": (100_000, 100_000)}

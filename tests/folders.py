@@ -3,7 +3,7 @@
 import polars as pl
 
 from mr_tbp.api.fitting import Plan, fitting
-from mr_tbp.io.claims import ClaimSource, ReadOptions
+from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.report.folder import Folder
 
 

@@ -11,7 +11,7 @@ import xlsxwriter
 
 from mr_tbp.catalog import DEFAULTS
 from mr_tbp.errors import InputError
-from mr_tbp.io.claims import ClaimSource, ReadOptions
+from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 
 ANY_KIND = tuple(DEFAULTS)
 

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.fit import Fit
+from mr_tbp.storage.fit import Fit
 from tests.label_crowds import assign
 
 STREAM = [sys.executable, "-m", "mr_tbp", "stream"]

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.grouping import build_block
+from mr_tbp.grouping.blocks import build_block
 from mr_tbp.simulation import simulated as crowd  # noqa: F401
 
 

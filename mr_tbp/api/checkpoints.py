@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mr_tbp.core.contract import Parameters
-from mr_tbp.core.files import replacing
-from mr_tbp.core.fit import FILE_NAME, Fit
 from mr_tbp.errors import InputError
-from mr_tbp.io.folder import check_names
-from mr_tbp.io.ownership import CHECKPOINT as CHECKPOINT
-from mr_tbp.io.remote import is_remote, store_for
+from mr_tbp.io.remote.stores import is_remote, store_for
+from mr_tbp.io.write.folder import check_names
+from mr_tbp.io.write.ownership import CHECKPOINT as CHECKPOINT
+from mr_tbp.storage.atomic import replacing
+from mr_tbp.storage.fit import FILE_NAME, Fit
 
 _log = logging.getLogger("mr_tbp")
 

@@ -11,13 +11,13 @@ from mr_tbp import catalog
 from mr_tbp.api.fitting import Plan, Run, fitting, load_fit, predicting
 from mr_tbp.api.frames import by_class, id_types, to_pandas
 from mr_tbp.core.contract import Model
-from mr_tbp.core.files import replacing
-from mr_tbp.core.fit import FILE_NAME, Fit
 from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
 from mr_tbp.errors import InputError
-from mr_tbp.io.claims import ClaimSource, ReadOptions
-from mr_tbp.io.folder import check_names
+from mr_tbp.io.read.claims import ClaimSource, ReadOptions
+from mr_tbp.io.write.folder import check_names
 from mr_tbp.results.tables import in_input_order, truth_columns, worker_results
+from mr_tbp.storage.atomic import replacing
+from mr_tbp.storage.fit import FILE_NAME, Fit
 
 if TYPE_CHECKING:
     import pandas as pd

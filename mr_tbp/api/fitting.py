@@ -22,17 +22,18 @@ from mr_tbp.api.runners import RunsJobs, open_engine
 from mr_tbp.core import loop
 from mr_tbp.core.block import leading
 from mr_tbp.core.contract import Model, Parameters
-from mr_tbp.core.engine import Engine
 from mr_tbp.core.experts import check_experts
-from mr_tbp.core.fit import Fit
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.engines.engine import Engine
+from mr_tbp.engines.start import first_fit
 from mr_tbp.errors import InputError
-from mr_tbp.io.claims import ClaimSource
-from mr_tbp.io.outputs import check_folder, write_outputs
-from mr_tbp.io.remarks import warn_of_overlap
-from mr_tbp.io.remote import is_remote
-from mr_tbp.io.remote_claims import Mirror
+from mr_tbp.io.read.claims import ClaimSource
+from mr_tbp.io.read.remarks import warn_of_overlap
+from mr_tbp.io.remote.claims import Mirror
+from mr_tbp.io.remote.stores import is_remote
+from mr_tbp.io.write.outputs import check_folder, write_outputs
 from mr_tbp.results.tables import JUDGED, truth_columns, worker_results
+from mr_tbp.storage.fit import Fit
 
 _log = logging.getLogger("mr_tbp")
 
@@ -61,7 +62,7 @@ class Run:
     plan: Plan
     claims: ClaimSource
     engine: Engine
-    survey: Survey
+    survey: ClaimSummary
     fit: Fit
     began: float
 
@@ -203,7 +204,7 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
         yield Run(plan, claims, engine, survey, fit, began)
 
 
-def _judged(engine: Engine, fit: Fit, survey: Survey) -> Fit:
+def _judged(engine: Engine, fit: Fit, survey: ClaimSummary) -> Fit:
     """With what one round on these claims says of their workers. The truths keep the saved parameters."""
     model = fit.model
     parameters = model.for_judging(model.adopt(fit.parameters, fit.workers.find(survey.workers)))
@@ -221,7 +222,7 @@ def _reachable(claims: ClaimSource, mirror: Mirror, engine: Engine) -> ClaimSour
     return mirror.claims(claims, engine.parses if isinstance(engine, RunsJobs) else lambda files: False)
 
 
-def _group(engine: Engine, claims: ClaimSource, kind: str, facts: pl.DataFrame | None) -> Survey:
+def _group(engine: Engine, claims: ClaimSource, kind: str, facts: pl.DataFrame | None) -> ClaimSummary:
     survey = engine.group(claims, kind, facts)
     counts = survey.counts
     if not counts.claims:
@@ -235,15 +236,15 @@ def _converge(
     plan: Plan,
     model: Model,
     kind: str,
-    survey: Survey,
+    survey: ClaimSummary,
     identity: dict[str, Any],
     resumed: Fit | None,
     folder: str | None,
 ) -> Fit:
     max_rounds = model.max_rounds if plan.max_rounds is None else plan.max_rounds
     tol = model.tol if plan.tol is None else plan.tol
-    fit = resumed or loop.start(model, kind, survey, leading(engine.blocks(), model.sample_claims))
-    progress = loop.Progress.stored(fit) if resumed else loop.Progress(fit.parameters)
+    fit = resumed or first_fit(model, kind, survey, leading(engine.blocks(), model.sample_claims))
+    progress = fit.progress if resumed else loop.Progress(fit.parameters)
     progress = replace(progress, converged=progress.change < tol or not model.max_rounds)
     if resumed:
         _log.info("Resuming after round %d", progress.rounds)
@@ -259,7 +260,7 @@ def _converge(
     def save(progress: loop.Progress) -> float:
         if folder:
             work = {"work": engine.bookmark()} if isinstance(engine, RunsJobs) else {}
-            checkpoints.save(folder, progress.stored_in(replace(fit, notes=fit.notes | work)))
+            checkpoints.save(folder, replace(fit, notes=fit.notes | work).with_progress(progress))
         return time.monotonic()
 
     # Every job is worth a checkpoint, even grouping. Elsewhere saving should be a small part of the run.
@@ -279,4 +280,4 @@ def _converge(
     concluded = model.conclude(
         progress.parameters, survey, lambda parameters: engine.round(fit.at(parameters))
     )
-    return progress.stored_in(fit).at(concluded)
+    return fit.with_progress(progress).at(concluded)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.columns import CLAIMS, find_columns
-from mr_tbp.io.encode import split_property
-from mr_tbp.io.options import ReadOptions
+from mr_tbp.io.read.layouts.columns import CLAIMS, find_columns
+from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.io.write.encode import split_property
 
 if TYPE_CHECKING:
     import pandas as pd

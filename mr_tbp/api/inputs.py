@@ -9,12 +9,12 @@ import polars as pl
 from mr_tbp import catalog
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model
-from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster, keys_of
-from mr_tbp.core.survey import Counts, Survey
+from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex, keys_of
+from mr_tbp.core.summary import ClaimSummary, Counts
 from mr_tbp.errors import InputError
-from mr_tbp.io.claims import ClaimSource, read_task_text
-from mr_tbp.io.columns import listed
-from mr_tbp.io.prior import read_prior
+from mr_tbp.io.read.claims import ClaimSource, read_task_text
+from mr_tbp.io.read.layouts.columns import listed
+from mr_tbp.io.read.prior import read_prior
 
 _log = logging.getLogger("mr_tbp")
 
@@ -51,7 +51,7 @@ def digest(facts: pl.DataFrame | None) -> int | None:
     return int(keys_of(rows.to_series()).sum())
 
 
-def check_prior(facts: pl.DataFrame, survey: Survey, sample: Block, labels: Roster) -> None:
+def check_prior(facts: pl.DataFrame, survey: ClaimSummary, sample: Block, labels: NameIndex) -> None:
     """`labels` are those that the fit knows, if it lists them."""
     told = facts.drop_nulls("prior")
     # A few tasks may well miss a sample, but hardly a tenth of them.
@@ -61,7 +61,7 @@ def check_prior(facts: pl.DataFrame, survey: Survey, sample: Block, labels: Rost
             f"no task of the prior has a claim; is {told['task'][0]!r} spelled as in the claims?"
         )
     columns = told["prior"].explode().struct.field("label").unique().sort()
-    unknown = columns.filter(labels.find(Roster.of(columns)) < 0) if len(labels) else columns.clear()
+    unknown = columns.filter(labels.find(NameIndex.of(columns)) < 0) if len(labels) else columns.clear()
     if len(unknown) == len(columns):
         raise InputError(
             f"no column of the prior is a label: it has {listed(columns, 5)}, "

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from mr_tbp.api.checkpoints import CHECKPOINT
-from mr_tbp.core.fit import FILE_NAME
 from mr_tbp.errors import InputError
-from mr_tbp.io.folder import DETAILS, RUN
-from mr_tbp.io.remote import store_for
+from mr_tbp.io.remote.stores import store_for
+from mr_tbp.io.write.folder import DETAILS, RUN
+from mr_tbp.storage.fit import FILE_NAME
 
 
 def _present(folder: str) -> set[str]:

@@ -4,8 +4,8 @@ import inspect
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
-from mr_tbp.core.engine import Engine
 from mr_tbp.engines.embedded import Embedded
+from mr_tbp.engines.engine import Engine
 from mr_tbp.errors import InputError
 
 if TYPE_CHECKING:

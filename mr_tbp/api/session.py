@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from mr_tbp import __version__, catalog
-from mr_tbp.core.fit import Fit
 from mr_tbp.engines.online.engine import Batch, Closing, Online, Truths
 from mr_tbp.engines.online.learner import Learner
-from mr_tbp.io.arrivals import Arrival, Arrivals
-from mr_tbp.io.chunks import Rejected
-from mr_tbp.io.encode import encode
-from mr_tbp.io.feed import Replaced
-from mr_tbp.io.printer import Printer
-from mr_tbp.io.remarks import warn_if_alone
-from mr_tbp.io.stream_folder import LEDGER, REJECTED, StreamFolder
+from mr_tbp.io.read.chunks import Rejected
+from mr_tbp.io.read.remarks import warn_if_alone
+from mr_tbp.io.stream.arrivals import Arrival, Arrivals
+from mr_tbp.io.stream.feed import Replaced
+from mr_tbp.io.stream.folder import LEDGER, REJECTED, StreamFolder
+from mr_tbp.io.stream.printer import Printer
+from mr_tbp.io.write.encode import encode
+from mr_tbp.storage.fit import Fit
 
 _TICK_SECONDS = 0.05  # How often an idle stream looks for quiet tasks and for a signal.
 _log = logging.getLogger("mr_tbp")

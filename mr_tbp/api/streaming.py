@@ -12,13 +12,13 @@ import polars as pl
 
 from mr_tbp import catalog, kinds
 from mr_tbp.api.fitting import Plan, choose, load_fit
-from mr_tbp.core.fit import Fit
 from mr_tbp.core.online import can_stream
-from mr_tbp.engines.online.engine import rehearse
+from mr_tbp.engines.online.engine import dry_run
 from mr_tbp.engines.online.learner import Learner
 from mr_tbp.errors import InputError
-from mr_tbp.io.claims import ClaimSource
-from mr_tbp.io.options import ReadOptions
+from mr_tbp.io.read.claims import ClaimSource
+from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.storage.fit import Fit
 
 # `partial_fit` may be called for each task, so it refits only when the claims have grown this much.
 _REFIT_GROWTH = 1.25
@@ -44,9 +44,9 @@ def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -
     """Print truths to a file descriptor until the input ends, the output closes, or `stopping()`."""
     # These need POSIX, and `partial_fit` does not.
     from mr_tbp.api.session import Session
-    from mr_tbp.io.arrivals import Arrivals
-    from mr_tbp.io.feed import Feed
-    from mr_tbp.io.stream_folder import StreamFolder
+    from mr_tbp.io.stream.arrivals import Arrivals
+    from mr_tbp.io.stream.feed import Feed
+    from mr_tbp.io.stream.folder import StreamFolder
 
     _check_half_life(order.tuning.get("half_life"))
     if order.plan.model:
@@ -67,7 +67,7 @@ def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -
         if feed.live:
             kinds = [order.plan.kind] if order.plan.kind else catalog.entry(order.plan.model or "tbp").kinds
             name = order.plan.model or catalog.DEFAULTS[kinds[0]]
-            rehearse(learner or _new_learner(order.plan, name, kinds[0], None))
+            dry_run(learner or _new_learner(order.plan, name, kinds[0], None))
         if not (readable := arrivals.wait()) and not saved:
             if stopping():
                 return

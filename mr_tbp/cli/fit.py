@@ -38,7 +38,7 @@ def command(
     if only_described(running, output):
         return
     from mr_tbp.api.fitting import Plan, check_output, fitting
-    from mr_tbp.io.claims import ClaimSource, ReadOptions
+    from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 
     source = ClaimSource(list(claims), ReadOptions(**reading))
     wanted = Plan(**plan_fields(modelling), **plan, runner=running.pop("runner"), runner_options=running)

@@ -32,7 +32,7 @@ def command(
         return
     from mr_tbp.api.fitting import Plan, check_output, load_fit, predicting
     from mr_tbp.errors import InputError
-    from mr_tbp.io.claims import ClaimSource, ReadOptions
+    from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 
     if Path(saved).resolve() in (Path(output).resolve(), Path(output, "parameters.npz").resolve()):
         raise InputError("-o is the folder of --from, whose results it would replace; give another")

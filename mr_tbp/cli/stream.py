@@ -73,7 +73,7 @@ def command(modelling: dict[str, Any], reading: dict[str, Any], **order: Any) ->
 
     from mr_tbp.api.fitting import Plan
     from mr_tbp.api.streaming import Order, stream
-    from mr_tbp.io.options import ReadOptions
+    from mr_tbp.io.read.options import ReadOptions
 
     wanted = Order(plan=Plan(**plan_fields(modelling)), reading=ReadOptions(**reading), **order)
     stream(wanted, sys.stdout.fileno() if sys.stdout else None, stop.is_set)

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.names import PROPERTY_SEPARATOR, Roster
+from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex
 from mr_tbp.core.numbering import places_in, renumber, run_sums, sorted_median, sorted_middles
 from mr_tbp.core.texts import Texts
 
 
 class Binding(NamedTuple):
-    workers: Roster
-    labels: Roster
+    workers: NameIndex
+    labels: NameIndex
     worker_rows: np.ndarray
     label_rows: np.ndarray
 
@@ -34,8 +34,8 @@ class Block:
     worker: np.ndarray  # int32 per claim: a position in `workers`.
     value: np.ndarray  # Per claim: a float64 number, or an int32 position in `labels`.
     weight: np.ndarray  # float64 per claim, for labels only.
-    workers: Roster
-    labels: Roster  # Sorted as text. It includes the gold labels, and is empty for numbers.
+    workers: NameIndex
+    labels: NameIndex  # Sorted as text. It includes the gold labels, and is empty for numbers.
     unclaimed: pl.DataFrame  # With the columns of `tasks`: those whose every label was blank.
     rows: int = 0  # Claims before repeats were merged.
     memo: dict[str, Any] = field(default_factory=dict)  # What is derived once, and is never stored.
@@ -52,13 +52,13 @@ class Block:
             raise AttributeError(name)
         return vars(self).setdefault("tasks", self._unpack_tasks())
 
-    def with_workers(self, workers: Roster) -> "Block":
+    def with_workers(self, workers: NameIndex) -> "Block":
         """Unlike `replace`, this leaves packed tasks packed."""
         block = copy(self)
         vars(block)["workers"] = workers
         return block
 
-    def bind(self, workers: Roster, labels: Roster) -> None:
+    def bind(self, workers: NameIndex, labels: NameIndex) -> None:
         """Find the block's workers and labels among those of a fit, once."""
         bound = self.memo.get("binding")
         if not (bound and bound.workers is workers and bound.labels is labels):
@@ -75,7 +75,7 @@ class Block:
         return self.memo["binding"].label_rows
 
     @property
-    def known_labels(self) -> Roster:
+    def known_labels(self) -> NameIndex:
         return self.memo["binding"].labels
 
     def __len__(self) -> int:
@@ -126,7 +126,7 @@ class Block:
             return np.full(len(self), np.nan if self.numeric else -1, self.value.dtype)
         if self.numeric:
             return self.tasks["gold"].to_numpy(writable=True)
-        places = self.labels.find(Roster.of(self.tasks["gold"].fill_null("")))
+        places = self.labels.find(NameIndex.of(self.tasks["gold"].fill_null("")))
         return np.where(self.tasks["gold"].is_null().to_numpy(), -1, places).astype(np.int32)
 
     def sum_by_task(self, per_claim: np.ndarray) -> np.ndarray:
@@ -175,17 +175,17 @@ class Block:
         )
 
 
-def sorted_labels(labels: pl.Series) -> tuple[Roster, np.ndarray]:
+def sorted_labels(labels: pl.Series) -> tuple[NameIndex, np.ndarray]:
     """The distinct labels sorted as text, and each given label's position among them."""
-    roster, codes = Roster.collect(Texts.of(labels))
-    order = roster.names.arg_sort().to_numpy()
-    return roster[order], places_in(order).take(codes)
+    index, codes = NameIndex.collect(Texts.of(labels))
+    order = index.names.arg_sort().to_numpy()
+    return index[order], places_in(order).take(codes)
 
 
 def join(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
-    workers, _ = Roster.union([block.workers for block in blocks])
+    workers, _ = NameIndex.union([block.workers for block in blocks])
     labels, _ = sorted_labels(pl.concat([block.labels.names for block in blocks]))
     values = [b.value if b.numeric else labels.find(b.labels)[b.value].astype(np.int32) for b in blocks]
     return Block(

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import NameIndex
 from mr_tbp.core.numbering import add_rows
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
 
 NORMAL_975 = 1.959964  # Standard deviations to either end of a 95% interval.
+PART_MARK = "@"  # A model that keeps a table once for each part of the claims numbers it: `bias@2`.
 
 Tables = dict[str, np.ndarray]
 Columns = dict[str, Any]  # NumPy arrays or Polars series of one length.
@@ -98,7 +99,7 @@ class Model(ABC):
     judges_anew: ClassVar[bool] = False  # Whether one round on new claims gives their `workers.csv`.
 
     @abstractmethod
-    def initialise(self, survey: Survey, sample: Block) -> Parameters:
+    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
         """The start, for `survey.workers`. The sample is bound to the survey's rosters."""
 
     @abstractmethod
@@ -118,7 +119,7 @@ class Model(ABC):
         return parameters
 
     def conclude(
-        self, parameters: Parameters, survey: Survey, run: Callable[[Parameters], tuple[Tables, Totals]]
+        self, parameters: Parameters, survey: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
     ) -> Parameters:
         """What is learned once, after the last round of a batch fit. `run` makes one more round."""
         return parameters
@@ -158,18 +159,20 @@ class Model(ABC):
         """For streams: the sums that would give these parameters, to which new claims are added."""
         raise NotImplementedError
 
-    def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
+    def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         """The model's columns of `workers.csv`.
 
         For several rows per worker, add `worker` (each row's worker, as a position), `property` and `claims`.
         """
         return {name: table for name, table in parameters.workers.items() if table.ndim == 1}
 
-    def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
+    def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         """What was learned of the crowd as a whole, for `run.json`."""
         return {}
 
-    def tables(self, parameters: Parameters, workers: Roster, labels: Roster) -> dict[str, pl.DataFrame]:
+    def tables(
+        self, parameters: Parameters, workers: NameIndex, labels: NameIndex
+    ) -> dict[str, pl.DataFrame]:
         """Further output files by name, such as who copies whom."""
         return {}
 

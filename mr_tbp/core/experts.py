@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import NameIndex
 from mr_tbp.errors import InputError
 
 
-def is_expert(patterns: Sequence[str], workers: Roster) -> np.ndarray:
+def is_expert(patterns: Sequence[str], workers: NameIndex) -> np.ndarray:
     """Per worker, whether the name is one of the patterns, or matches one as in a shell."""
     if not patterns:
         return np.zeros(len(workers), bool)
@@ -27,7 +27,7 @@ def experts_in(patterns: Sequence[str], block: Block) -> np.ndarray:
     return block.memo[key]
 
 
-def check_experts(patterns: Sequence[str], workers: Roster) -> None:
+def check_experts(patterns: Sequence[str], workers: NameIndex) -> None:
     names = workers.names.to_list() if patterns else []
     for pattern in patterns:
         if not _matches(pattern, names):

@@ -7,15 +7,12 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model, Parameters, Tables, Totals
-from mr_tbp.core.fit import Fit
-from mr_tbp.core.survey import Survey
 from mr_tbp.errors import RunError
 
 # One map and reduce: every worker's new tables, and the totals.
 Round = Callable[[Parameters], tuple[Tables, Totals]]
 
 _DEPTH = 2  # Earlier rounds that an extrapolation draws on.
-_SAMPLE_ROUNDS = 60
 _CHUNK = 2**15  # Of a vector at a time, as fresh memory costs more than the sums.
 
 
@@ -34,18 +31,6 @@ class Progress:
     @property
     def rounds(self) -> int:
         return len(self.objective)
-
-    def stored_in(self, fit: Fit) -> Fit:
-        notes = {"objective": self.objective, "change": self.change, "converged": self.converged}
-        state = {"targets": np.array(self.targets), "residuals": np.array(self.residuals)}
-        return replace(
-            fit, parameters=self.parameters, notes=fit.notes | notes, state={} if self.converged else state
-        )
-
-    @classmethod
-    def stored(cls, fit: Fit) -> "Progress":
-        notes, history = fit.notes, (tuple(fit.state.get(name, ())) for name in ("targets", "residuals"))
-        return cls(fit.parameters, tuple(notes["objective"]), notes["change"], notes["converged"], *history)
 
 
 def rounds(model: Model, run: Round, progress: Progress, max_rounds: int, tol: float) -> Iterator[Progress]:
@@ -116,23 +101,3 @@ def refine(model: Model, parameters: Parameters, block: Block, max_rounds: int, 
     for progress in rounds(model, run, progress, max_rounds, tol):  # noqa: B007, B020
         pass
     return progress
-
-
-def start(model: Model, kind: str, survey: Survey, sample: Block) -> Fit:
-    """The parameters for the first full round."""
-    known = replace(survey, kind=kind, all_workers=len(survey.workers))
-    if model.warm_start:
-        known = replace(known, workers=sample.workers, worker_claims=sample.claims_by_worker)
-    sample.bind(known.workers, known.labels)
-    fit = Fit(model, kind, model.initialise(known, sample), known.workers, survey.worker_claims, known.labels)
-    if not model.warm_start:
-        return fit
-    warmed = refine(
-        model,
-        fit.parameters,
-        sample,
-        _SAMPLE_ROUNDS,
-        model.tol / (10 if sample.claims == survey.counts.claims else 1),
-    )
-    parameters = model.adopt(warmed.parameters, sample.workers.find(survey.workers))
-    return replace(fit, parameters=parameters, workers=survey.workers, notes={"sample_rounds": warmed.rounds})

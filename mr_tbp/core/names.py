@@ -21,7 +21,7 @@ def keys_of(names: pl.Series) -> np.ndarray:
     return Texts.of(names).keys()
 
 
-def distinct(names: Texts) -> tuple["Roster", np.ndarray]:
+def distinct(names: Texts) -> tuple["NameIndex", np.ndarray]:
     """The distinct names in order of key, and each given name's position among them.
 
     Two names that share a key, as among a billion tasks some will, stay apart.
@@ -33,7 +33,7 @@ def distinct(names: Texts) -> tuple["Roster", np.ndarray]:
     in_order = keys.take(order)
     if (in_order[1:] == in_order[:-1]).any():
         order = np.lexsort((names.series().rank().to_numpy(), keys))
-    return Roster(names[order].series(), in_order), places_in(order).take(codes)
+    return NameIndex(names[order].series(), in_order), places_in(order).take(codes)
 
 
 def refuse_twins(one: str, other: str) -> NoReturn:
@@ -42,57 +42,57 @@ def refuse_twins(one: str, other: str) -> NoReturn:
 
 
 @dataclass(frozen=True, eq=False)
-class Roster:
+class NameIndex:
     """Distinct names (of workers, or of labels) whose positions are the rows of some table."""
 
     names: pl.Series
     keys: np.ndarray
 
     @classmethod
-    def of(cls, names: Sequence[str] | pl.Series) -> "Roster":
+    def of(cls, names: Sequence[str] | pl.Series) -> "NameIndex":
         series = pl.Series(names, dtype=pl.String)
         return cls(series, keys_of(series) if len(series) else np.empty(0, np.uint64))
 
     @classmethod
-    def collect(cls, names: Texts) -> tuple["Roster", np.ndarray]:
+    def collect(cls, names: Texts) -> tuple["NameIndex", np.ndarray]:
         """As `distinct`, for names that must differ in their keys."""
-        roster, codes = distinct(names)
-        for twin in np.flatnonzero(roster.keys[1:] == roster.keys[:-1]).tolist():
-            refuse_twins(*roster.names[twin : twin + 2])
-        return roster, codes
+        index, codes = distinct(names)
+        for twin in np.flatnonzero(index.keys[1:] == index.keys[:-1]).tolist():
+            refuse_twins(*index.names[twin : twin + 2])
+        return index, codes
 
     @classmethod
-    def union(cls, rosters: Sequence["Roster"]) -> tuple["Roster", np.ndarray]:
+    def union(cls, indexes: Sequence["NameIndex"]) -> tuple["NameIndex", np.ndarray]:
         """As `collect`, over the rosters laid end to end."""
-        whole = next((roster.whole for roster in rosters if isinstance(roster, Part)), None)
-        if whole and all(whole.holds(roster) for roster in rosters):
-            rows = np.concatenate([whole.find(roster) for roster in rosters], dtype=np.int32)
+        whole = next((index.whole for index in indexes if isinstance(index, NameSubset)), None)
+        if whole and all(whole.holds(index) for index in indexes):
+            rows = np.concatenate([whole.find(index) for index in indexes], dtype=np.int32)
             used, codes = renumber(rows, len(whole))
             return whole.part(used), codes
-        return cls.collect(Texts.of(pl.concat([roster.names for roster in rosters])))
+        return cls.collect(Texts.of(pl.concat([index.names for index in indexes])))
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: np.ndarray) -> "Roster":
-        return Roster(self.names.gather(rows), self.keys[rows])
+    def __getitem__(self, rows: np.ndarray) -> "NameIndex":
+        return NameIndex(self.names.gather(rows), self.keys[rows])
 
-    def part(self, rows: np.ndarray) -> "Roster":
+    def part(self, rows: np.ndarray) -> "NameIndex":
         """Of one in order of key, the names at these rising rows, without a copy."""
-        return self if len(rows) == len(self) else Part(self, rows)
+        return self if len(rows) == len(self) else NameSubset(self, rows)
 
-    def holds(self, other: "Roster") -> bool:
-        return other is self or (isinstance(other, Part) and other.whole is self)
+    def holds(self, other: "NameIndex") -> bool:
+        return other is self or (isinstance(other, NameSubset) and other.whole is self)
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(self.keys)
         return self.keys[order], order
 
-    def find(self, other: "Roster") -> np.ndarray:
+    def find(self, other: "NameIndex") -> np.ndarray:
         """The row here of each of `other`'s names, or -1."""
         if self.holds(other):
-            return other.rows if isinstance(other, Part) and other is not self else np.arange(len(self))
+            return other.rows if isinstance(other, NameSubset) and other is not self else np.arange(len(self))
         if not len(self):
             return np.full(len(other), -1)
         keys, order = self._sorted
@@ -100,10 +100,10 @@ class Roster:
         return np.where(keys[place] == other.keys, order[place], -1)
 
 
-class Part(Roster):
+class NameSubset(NameIndex):
     """The blocks of a large crowd share its one list of names, and know their rows in it."""
 
-    def __init__(self, whole: Roster, rows: np.ndarray) -> None:
+    def __init__(self, whole: NameIndex, rows: np.ndarray) -> None:
         self.whole, self.rows = whole, rows
 
     @property
@@ -117,5 +117,5 @@ class Part(Roster):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: np.ndarray) -> Roster:
+    def __getitem__(self, rows: np.ndarray) -> NameIndex:
         return self.whole[self.rows[rows]]

@@ -27,7 +27,7 @@ class Recursive(Protocol):
 
 
 @runtime_checkable
-class Watchful(Protocol):
+class DetectsDrift(Protocol):
     """A model that can tell a change of habit from chance, for streams with a half-life."""
 
     def changed(self, usual: Parameters, recent: Parameters) -> np.ndarray:
@@ -43,7 +43,7 @@ class Rescales(Protocol):
 
 
 @runtime_checkable
-class Classed(Protocol):
+class GrowsClasses(Protocol):
     """A model whose tables have an axis of classes, which a stream may find more of."""
 
     def with_labels(

@@ -12,14 +12,14 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Statistics, Tables, Totals
-from mr_tbp.core.engine import Claims, Engine
-from mr_tbp.core.fit import Fit
-from mr_tbp.core.grouping import unpack_block
-from mr_tbp.core.packing import pack
-from mr_tbp.core.register import Register
-from mr_tbp.core.survey import Survey, gathered
-from mr_tbp.engines.shelf import Shelf, Shelved
+from mr_tbp.core.summary import ClaimSummary, gathered
+from mr_tbp.engines.engine import Claims, Engine
+from mr_tbp.grouping.blocks import unpack_block
+from mr_tbp.grouping.encoder import NameEncoder
+from mr_tbp.grouping.packing import pack
 from mr_tbp.results.tables import task_results
+from mr_tbp.storage.fit import Fit
+from mr_tbp.storage.spill import Spillable, SpillStore
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,12 +36,12 @@ class Embedded(Engine):
         self._block_size = block_size
         self._pool = ThreadPoolExecutor(self._threads)
         self._memory = memory
-        self._shelf = Shelf(memory)
-        self._blocks: list[Shelved[Block]] = []
+        self._store = SpillStore(memory)
+        self._blocks: list[Spillable[Block]] = []
 
     def __exit__(self, *error: object) -> None:
         self._pool.shutdown(cancel_futures=True)
-        self._shelf.close()
+        self._store.close()
         self._blocks = []
 
     def _map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -54,11 +54,11 @@ class Embedded(Engine):
         while running:
             yield running.popleft().result()
 
-    def group(self, claims: Claims, kind: str, facts: pl.DataFrame | None) -> Survey:
+    def group(self, claims: Claims, kind: str, facts: pl.DataFrame | None) -> ClaimSummary:
         self.jobs += 1
         sizes = np.zeros(1 << _BUCKET_BITS)  # About how many rows each bucket has.
         batches: list[Callable[[range], np.ndarray]] = []
-        rows_shelf, register = Shelf(self._memory), Register()
+        rows_store, register = SpillStore(self._memory), NameEncoder()
 
         def numbered() -> Iterator[tuple[pl.DataFrame, int]]:
             row = 0
@@ -68,25 +68,25 @@ class Embedded(Engine):
 
         def split(item: tuple[pl.DataFrame, int]) -> tuple[np.ndarray, Callable[[range], np.ndarray]]:
             words, starts = pack(item[0], register, item[1], _BUCKET_BITS)
-            return np.diff(starts) * len(item[0]) / max(len(words), 1), rows_shelf.put_buckets(words, starts)
+            return np.diff(starts) * len(item[0]) / max(len(words), 1), rows_store.put_buckets(words, starts)
 
-        def build(run: range) -> tuple[Shelved[Block], Survey]:
+        def build(run: range) -> tuple[Spillable[Block], ClaimSummary]:
             words = np.concatenate([batch(run) for batch in batches])
             block = unpack_block(words, kinds.named(kind).stored_as_numbers, workers, places, facts)
-            return self._shelf.put_block(block, workers), Survey.of(block)
+            return self._store.put_block(block, workers), ClaimSummary.of(block)
 
         try:
             for rows, batch in self._map(split, numbered()):
                 sizes += rows
                 batches.append(batch)
             workers, places = register.in_order()
-            surveys: list[Survey] = []
+            surveys: list[ClaimSummary] = []
             for block, survey in self._map(build, self._runs(sizes)):
                 self._blocks.append(block)
                 surveys = gathered(surveys, survey)
         finally:
-            rows_shelf.close()
-        return Survey.merge(surveys)
+            rows_store.close()
+        return ClaimSummary.merge(surveys)
 
     def _runs(self, sizes: np.ndarray) -> Iterator[range]:
         """Neighbouring buckets that make one block each."""
@@ -104,8 +104,8 @@ class Embedded(Engine):
     def round(self, fit: Fit) -> tuple[Tables, Totals]:
         self.jobs += 1
 
-        def mapper(shelved: Shelved[Block]) -> tuple[Statistics, np.ndarray]:
-            block = shelved()
+        def mapper(stored: Spillable[Block]) -> tuple[Statistics, np.ndarray]:
+            block = stored()
             return fit.e_step(block), block.worker_rows
 
         sums = Statistics({})

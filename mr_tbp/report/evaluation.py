@@ -7,8 +7,8 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
-from mr_tbp.io.options import ReadOptions
-from mr_tbp.io.truths import read_truths
+from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.io.read.truths import read_truths
 from mr_tbp.kinds.kind import Scores
 from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder, Part

@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from mr_tbp import catalog, kinds
-from mr_tbp.core.fit import FILE_NAME, Fit
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
-from mr_tbp.io.folder import DETAILS, stored_run
-from mr_tbp.io.outputs import scan_results
+from mr_tbp.io.write.folder import DETAILS, stored_run
+from mr_tbp.io.write.outputs import scan_results
 from mr_tbp.kinds.agreement import Agreement
 from mr_tbp.results.tables import worker_results
+from mr_tbp.storage.fit import FILE_NAME, Fit
 
 
 @dataclass(frozen=True)

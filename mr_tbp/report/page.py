@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from mr_tbp import __version__
-from mr_tbp.core.files import replacing
 from mr_tbp.errors import InputError
 from mr_tbp.kinds.values import readable
 from mr_tbp.report import charts, findings
@@ -18,6 +17,7 @@ from mr_tbp.report.task_panels import answer_panels, least_certain_panel, levels
 from mr_tbp.report.words import count
 from mr_tbp.report.worker_panels import worker_panels
 from mr_tbp.results.shown import SHOWN_PROPERTIES
+from mr_tbp.storage.atomic import replacing
 
 _QUESTIONS = {
     "answers": "What are the answers?",

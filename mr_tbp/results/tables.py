@@ -5,9 +5,9 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.block import Block
-from mr_tbp.core.fit import Fit
 from mr_tbp.core.probabilities import PROBABILITIES
 from mr_tbp.results.shown import shown_claims
+from mr_tbp.storage.fit import Fit
 
 JUDGED = "judged_workers"  # In the state of a prediction: its own claims' workers.
 

@@ -14,7 +14,7 @@ import pytest
 
 from mr_tbp.api.fitting import Plan, fitting
 from mr_tbp.engines.mapreduce import engine
-from mr_tbp.io.claims import ClaimSource, ReadOptions
+from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from tests.jobs import (
     CLUSTER,
     CLUSTER_ROUNDS,

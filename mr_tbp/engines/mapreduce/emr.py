@@ -21,7 +21,7 @@ from mr_tbp.engines.mapreduce.runner import Submission
 from mr_tbp.engines.mapreduce.streaming import Staged, Streaming
 from mr_tbp.engines.mapreduce.wheel import WHEEL_NAME, write_wheel
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.io.remote import S3, aws_errors
+from mr_tbp.io.remote.stores import S3, aws_errors
 
 _log = logging.getLogger("mr_tbp")
 

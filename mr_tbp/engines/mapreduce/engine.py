@@ -18,9 +18,8 @@ import polars as pl
 from mr_tbp import __version__
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables, Totals
-from mr_tbp.core.engine import Claims, Engine
-from mr_tbp.core.fit import FILE_NAME, Fit
-from mr_tbp.core.survey import Counts, Survey
+from mr_tbp.core.summary import ClaimSummary, Counts
+from mr_tbp.engines.engine import Claims, Engine
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.engines.mapreduce.group_job import GroupJob
 from mr_tbp.engines.mapreduce.job import CheckJob, Job, receipt
@@ -32,9 +31,10 @@ from mr_tbp.engines.mapreduce.table_job import TableJob
 from mr_tbp.engines.mapreduce.truths_job import TruthsJob
 from mr_tbp.engines.mapreduce.work import Prepared, Work, part_sizes, records
 from mr_tbp.errors import RunError
-from mr_tbp.io.remote import is_remote
-from mr_tbp.io.remote_claims import InPlace
+from mr_tbp.io.remote.claims import InPlace
+from mr_tbp.io.remote.stores import is_remote
 from mr_tbp.results.tables import truth_columns
+from mr_tbp.storage.fit import FILE_NAME, Fit
 
 _log = logging.getLogger("mr_tbp")
 
@@ -149,7 +149,7 @@ class MapReduce(Engine):
         reached = is_remote(self._work.root) and all(path.startswith(scheme) for path in layouts)
         return reached and (self._runner.names_files or len(set(layouts.values())) == 1)
 
-    def group(self, claims: Claims, kind: str, facts: pl.DataFrame | None) -> Survey:
+    def group(self, claims: Claims, kind: str, facts: pl.DataFrame | None) -> ClaimSummary:
         if isinstance(claims, InPlace):
             blocks, rows = self._group_in_place(claims, kind, facts)
         else:

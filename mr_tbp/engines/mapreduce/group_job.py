@@ -10,11 +10,11 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp.core.grouping import build_block
 from mr_tbp.core.names import keys_of
-from mr_tbp.core.survey import Survey, gathered
+from mr_tbp.core.summary import ClaimSummary, gathered
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs, block_record
+from mr_tbp.grouping.blocks import build_block
 
 _HELD_ROWS = 1_000_000  # A mapper splits this many at a time, so that the pieces are not tiny.
 
@@ -40,7 +40,7 @@ class GroupJob(Job):
                 yield f"bucket-{bucket}", rows
 
     def reducer_init(self) -> None:
-        self.surveys: list[Survey] = []
+        self.surveys: list[ClaimSummary] = []
         self.rows = 0
         self.tallies: list[Any] = []
         # Blocks wait on disk, as their survey goes first and Spark does not sort keys.
@@ -51,14 +51,14 @@ class GroupJob(Job):
         for number, rows in _ranges(list(pieces), self.order["block_bits"]):
             self.rows += len(rows)
             block = build_block(rows, self.order["facts"])
-            self.surveys = gathered(self.surveys, survey := Survey.of(block))
+            self.surveys = gathered(self.surveys, survey := ClaimSummary.of(block))
             text = wire.encode(block_record(block, survey.counts))
             self.places[number] = self.spool.tell(), self.spool.write(text)
         yield from ()
 
     def reducer_final(self) -> Pairs:
         numbers = sorted(self.places)
-        survey = Survey.merge(self.surveys) if numbers else None
+        survey = ClaimSummary.merge(self.surveys) if numbers else None
         found = {"survey": survey, "blocks": numbers, "rows": self.rows, "tallies": self.tallies}
         yield HEAD, {"job": self.order["job"], **found}
         with self.spool:

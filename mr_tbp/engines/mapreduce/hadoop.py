@@ -18,7 +18,7 @@ from mr_tbp.engines.mapreduce.client import follow
 from mr_tbp.engines.mapreduce.runner import Submission
 from mr_tbp.engines.mapreduce.streaming import Staged, Streaming
 from mr_tbp.errors import InputError
-from mr_tbp.io.remote import hadoop_command
+from mr_tbp.io.remote.stores import hadoop_command
 
 _log = logging.getLogger("mr_tbp")
 

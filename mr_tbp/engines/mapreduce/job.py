@@ -12,11 +12,11 @@ from mrjob.job import MRJob
 
 from mr_tbp import __version__
 from mr_tbp.core.block import Block
-from mr_tbp.core.fit import Fit
-from mr_tbp.core.names import Roster
-from mr_tbp.core.survey import Counts
+from mr_tbp.core.names import NameIndex
+from mr_tbp.core.summary import Counts
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.errors import InputError, RunError
+from mr_tbp.storage.fit import Fit
 
 Pairs = Iterator[tuple[str, Any]]
 HEAD = "head"  # The key of the first record in each file of blocks.
@@ -67,11 +67,11 @@ def receipt(counts: Counts) -> np.ndarray:
 
 def block_record(block: Block, counts: Counts) -> dict[str, Any]:
     """Without the workers' names, which in a large crowd would outweigh the claims."""
-    nameless = Roster(pl.Series(dtype=pl.String), block.workers.keys)
+    nameless = NameIndex(pl.Series(dtype=pl.String), block.workers.keys)
     return {"block": replace(block, workers=nameless), "receipt": receipt(counts)}
 
 
-def block_in(record: dict[str, Any], everyone: Roster) -> Block:
+def block_in(record: dict[str, Any], everyone: NameIndex) -> Block:
     """The names come back from `everyone`."""
     block: Block = record["block"]
     rows = everyone.find(block.workers)

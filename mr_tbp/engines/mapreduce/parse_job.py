@@ -10,9 +10,9 @@ from mrjob.protocol import BytesValueProtocol
 from mr_tbp.engines.mapreduce.group_job import GroupJob
 from mr_tbp.engines.mapreduce.job import Pairs
 from mr_tbp.errors import InputError
-from mr_tbp.io.chunks import parse_chunk
-from mr_tbp.io.claims import Tally
-from mr_tbp.io.layout import Layout
+from mr_tbp.io.read.chunks import parse_chunk
+from mr_tbp.io.read.claims import Tally
+from mr_tbp.io.read.layouts.layout import Layout
 
 _CHUNK_BYTES = 1 << 22
 _MAX_ROWS = 2**40  # What a packed row has room for.

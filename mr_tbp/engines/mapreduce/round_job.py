@@ -10,7 +10,7 @@ import numpy as np
 
 from mr_tbp.core.contract import Tables, add_totals
 from mr_tbp.core.numbering import add_rows
-from mr_tbp.core.survey import Counts
+from mr_tbp.core.summary import Counts
 from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs, block_in, receipt
 from mr_tbp.errors import RunError
 

@@ -16,7 +16,7 @@ from mrjob.local import LocalMRJobRunner
 
 from mr_tbp.engines.mapreduce.runner import Runner, Submission, failure
 from mr_tbp.errors import InputError
-from mr_tbp.io.remote import is_remote
+from mr_tbp.io.remote.stores import is_remote
 
 # An inline task borrows the process's working directory and standard streams.
 _INLINE = threading.Lock()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mr_tbp.core.engine import Claims
+from mr_tbp.engines.engine import Claims
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.errors import InputError
 

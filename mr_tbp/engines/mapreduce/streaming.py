@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mr_tbp.engines.mapreduce.runner import Runner, Submission, as_uri, failure
-from mr_tbp.io.remote import store_for
+from mr_tbp.io.remote.stores import store_for
 
 
 class Staged:

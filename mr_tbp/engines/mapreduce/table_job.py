@@ -10,7 +10,7 @@ from mrjob.protocol import BytesValueProtocol
 from mr_tbp.engines.mapreduce.job import Pairs
 from mr_tbp.engines.mapreduce.truths_job import TruthsJob
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.io.encode import encode
+from mr_tbp.io.write.encode import encode
 
 
 class TableJob(TruthsJob):

@@ -4,8 +4,8 @@ from typing import Any
 
 import pybase64
 
-from mr_tbp.core.records import from_bytes, to_bytes
 from mr_tbp.errors import RunError
+from mr_tbp.storage.records import from_bytes, to_bytes
 
 
 class Encoded(bytes):

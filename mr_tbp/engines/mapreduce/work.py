@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.survey import Survey, gathered
+from mr_tbp.core.summary import ClaimSummary, gathered
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.engines.mapreduce.job import HEAD, block_in
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.io.remote import Store, hadoop_syntax, is_remote, store_for
+from mr_tbp.io.remote.stores import Store, hadoop_syntax, is_remote, store_for
 
 _RUN = r"mr-tbp-[0-9a-f]{12}"
 _READERS = 4
@@ -65,7 +65,7 @@ class Prepared:
     job: str
     folder: str
     sizes: dict[str, int]
-    survey: Survey
+    survey: ClaimSummary
     rows: int  # With the blank ones.
     homes: dict[int, str]  # Each block's file.
     tallies: list[Any]  # Where the mappers parsed the claims.
@@ -83,7 +83,7 @@ class Prepared:
                 raise RunError(f"{path} was not written by this run's job")
             return dict(record)
 
-        surveys: list[Survey] = []
+        surveys: list[ClaimSummary] = []
         homes: dict[int, str] = {}
         rows, tallies = 0, []
         with ThreadPoolExecutor(_READERS) as pool:
@@ -99,7 +99,7 @@ class Prepared:
             raise (
                 InputError("there is no claim to work with") if tallies else RunError(f"{folder} is empty")
             )
-        return cls(work.store, job, folder, sizes, Survey.merge(surveys), rows, homes, tallies)
+        return cls(work.store, job, folder, sizes, ClaimSummary.merge(surveys), rows, homes, tallies)
 
     def check(self) -> None:
         if part_sizes(self.store, self.folder) != self.sizes:

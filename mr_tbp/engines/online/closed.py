@@ -6,11 +6,11 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import polars as pl
 
-from mr_tbp.core import archive
 from mr_tbp.core.block import Block
-from mr_tbp.core.grouping import assemble
-from mr_tbp.core.names import PROPERTY, PROPERTY_SEPARATOR, Roster
+from mr_tbp.core.names import PROPERTY, PROPERTY_SEPARATOR, NameIndex
 from mr_tbp.core.numbering import places_in, renumber
+from mr_tbp.grouping.blocks import assemble
+from mr_tbp.storage import archive
 
 
 def starts_of(sizes: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def spans(first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Closings:
+class ClosedTasks:
     """In closing j a task gave up the claims `starts[j]:starts[j + 1]`. A task may close again."""
 
     keys: np.ndarray  # uint64: the hash of the task's name.
@@ -35,15 +35,15 @@ class Closings:
     properties: pl.Series | None = None  # Per closing, where tasks have one. Models may learn by property.
 
     @classmethod
-    def of(cls, keys: np.ndarray, sizes: np.ndarray, worker: np.ndarray, value: np.ndarray) -> "Closings":
+    def of(cls, keys: np.ndarray, sizes: np.ndarray, worker: np.ndarray, value: np.ndarray) -> "ClosedTasks":
         return cls(keys, np.zeros(len(keys), bool), starts_of(sizes), worker, value)
 
     @classmethod
-    def none(cls) -> "Closings":
+    def none(cls) -> "ClosedTasks":
         return cls.of(np.empty(0, np.uint64), np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))
 
     @classmethod
-    def join(cls, parts: Sequence["Closings"]) -> "Closings":
+    def join(cls, parts: Sequence["ClosedTasks"]) -> "ClosedTasks":
         parts = [part for part in parts if len(part)]
         if len(parts) < 2:
             return parts[0] if parts else cls.none()
@@ -58,7 +58,7 @@ class Closings:
             properties = pl.concat(given, rechunk=True)
         return cls(keys, late, starts_of(sizes), worker, value, properties)
 
-    def named(self, names: pl.Series) -> "Closings":
+    def named(self, names: pl.Series) -> "ClosedTasks":
         """With the properties that these names of its tasks hold."""
         if not len(names) or PROPERTY_SEPARATOR not in names[0]:
             return self
@@ -91,33 +91,33 @@ class Closings:
         """How many of the first closings it takes to have this many claims."""
         return min(len(self), int(self.starts.searchsorted(max(1, int(claims)))))
 
-    def part(self, start: int, stop: int | None = None) -> "Closings":
+    def part(self, start: int, stop: int | None = None) -> "ClosedTasks":
         tasks = slice(start, stop)
         starts = self.starts[start : None if stop is None else stop + 1]
         claims = slice(starts[0], starts[-1])
         claimed = starts - starts[0], self.worker[claims], self.value[claims]
-        return Closings(self.keys[tasks], self.late[tasks], *claimed, self._properties_at(tasks))
+        return ClosedTasks(self.keys[tasks], self.late[tasks], *claimed, self._properties_at(tasks))
 
-    def take(self, order: np.ndarray) -> "Closings":
+    def take(self, order: np.ndarray) -> "ClosedTasks":
         sizes = self.sizes[order]
         claims = spans(self.starts[order], sizes)
         claimed = starts_of(sizes), self.worker[claims], self.value[claims]
-        return Closings(self.keys[order], self.late[order], *claimed, self._properties_at(order))
+        return ClosedTasks(self.keys[order], self.late[order], *claimed, self._properties_at(order))
 
-    def without_blanks(self) -> "Closings":
+    def without_blanks(self) -> "ClosedTasks":
         given = ~np.isnan(self.value)
         if given.all():
             return self
         starts = starts_of(given)[self.starts]
         return replace(self, starts=starts, worker=self.worker[given], value=self.value[given])
 
-    def merged(self) -> tuple["Closings", np.ndarray]:
+    def merged(self) -> tuple["ClosedTasks", np.ndarray]:
         """One closing per task, in order of first appearance, and where that was."""
         _, first, task = np.unique(self.keys, return_index=True, return_inverse=True)
         ordered = self.take(np.argsort(first[task], kind="stable"))
         order = np.argsort(first)
         sizes = np.bincount(task, self.sizes).astype(np.int64)[order]
-        whole = Closings.of(self.keys[first[order]], sizes, ordered.worker, ordered.value)
+        whole = ClosedTasks.of(self.keys[first[order]], sizes, ordered.worker, ordered.value)
         return replace(whole, properties=self._properties_at(first[order])), first[order]
 
     def items(self, prefix: str) -> archive.Items:
@@ -125,22 +125,22 @@ class Closings:
         return archive.prefixed(prefix, {name: item for name, item in items.items() if item is not None})
 
     @classmethod
-    def stored(cls, prefix: str, items: archive.Items) -> "Closings":
+    def stored(cls, prefix: str, items: archive.Items) -> "ClosedTasks":
         return cls(**archive.section(prefix, items))
 
 
 @dataclass(frozen=True)
 class Names:
-    """What the numbers in `Closings` stand for."""
+    """What the numbers in `ClosedTasks` stand for."""
 
-    workers: Roster
-    labels: Roster | None  # None for numeric claims.
+    workers: NameIndex
+    labels: NameIndex | None  # None for numeric claims.
 
-    def of_workers(self, numbers: np.ndarray) -> Roster:
+    def of_workers(self, numbers: np.ndarray) -> NameIndex:
         """From distinct numbers in rising order."""
         return self.workers if len(numbers) == len(self.workers) else self.workers[numbers]
 
-    def block(self, tasks: Closings, names: pl.Series | None = None) -> tuple[Block, np.ndarray]:
+    def block(self, tasks: ClosedTasks, names: pl.Series | None = None) -> tuple[Block, np.ndarray]:
         """The block of these whole tasks, in their order, and the number of each of its workers."""
         names = tasks.stand_in_names() if names is None else names
         frame = pl.DataFrame({"task": names, "row": np.arange(len(tasks))})

@@ -13,15 +13,15 @@ import numpy as np
 import polars as pl
 
 from mr_tbp import kinds
-from mr_tbp.core.fit import Fit
 from mr_tbp.core.names import keys_of
 from mr_tbp.core.texts import distinct_rows
-from mr_tbp.engines.online.closed import Closings, starts_of
-from mr_tbp.engines.online.gate import Gate, Named
+from mr_tbp.engines.online.closed import ClosedTasks, starts_of
 from mr_tbp.engines.online.learner import Learner
 from mr_tbp.engines.online.ledger import Ledger
+from mr_tbp.engines.online.open_tasks import Named, OpenTasks
 from mr_tbp.errors import InputError
 from mr_tbp.results.tables import truth_columns
+from mr_tbp.storage.fit import Fit
 
 # Gives the truths of some closed tasks. That is much of the work, and another thread may do it.
 Truths = Callable[[], pl.DataFrame]
@@ -59,29 +59,29 @@ class Online:
     ) -> None:
         """`saved` is the `as_fit` to go on from, if any. The ledger lives in `folder`."""
         self.learner, self.closing = learner, closing
-        self._gate = Gate(closing.max_open, closing.claims_per_task)
+        self._open = OpenTasks(closing.max_open, closing.claims_per_task)
         self.counts = Counter(saved.notes["counts"] if saved else {})
         self.ledger = Ledger(folder, self.counts["closings"], self.counts["claims"])
         learner.recall = lambda keys, latest: self.ledger.recall(keys, len(self.ledger) - latest)
         self._swept, self._warned = -np.inf, False
         if saved:
-            self._gate.restore((Closings.stored("open", saved.state), saved.state["open_names"]), now)
+            self._open.restore((ClosedTasks.stored("open", saved.state), saved.state["open_names"]), now)
 
     @property
     def open_claims(self) -> int:
-        return self._gate.claims
+        return self._open.claims
 
     def as_fit(self) -> Fit:
         """A copy of the whole state. It holds once the ledger's logs are synced."""
-        fit, (tasks, names) = self.learner.as_fit(), self._gate.peek(self._gate.open())
+        fit, (tasks, names) = self.learner.as_fit(), self._open.peek(self._open.open())
         state = fit.state | tasks.items("open") | {"open_names": names}
         return replace(fit, notes=fit.notes | {"counts": dict(sorted(self.counts.items()))}, state=state)
 
     def add(self, batch: Batch, now: float, live: bool = False) -> Iterator[Truths]:
         worker, value = self.learner.numbered(batch.rows, batch.workers)
-        for closed in self._gate.admit(batch.rows["task"], batch.keys, worker, value, now):
+        for closed in self._open.admit(batch.rows["task"], batch.keys, worker, value, now):
             yield from self._settle(closed, live)
-        if self._gate.forced and self.counts["late_claims"] and not self._warned:
+        if self._open.forced and self.counts["late_claims"] and not self._warned:
             self._warned = True
             _log.warning(
                 f"More than {self.closing.max_open:,} claims were open, so the longest idle tasks were "
@@ -92,22 +92,22 @@ class Online:
     def close_quiet(self, now: float) -> Iterator[Truths]:
         # Those who give a count expect tasks to wait for it, but none should wait for ever.
         quiet = now - (self.closing.quiet_time or (600 if self.closing.claims_per_task else 10))
-        yield from self._close(self._gate.open(until=quiet), True)
+        yield from self._close(self._open.open(until=quiet), True)
         after, self._swept = self._swept, now - _REOPENED_SECONDS
-        slots = self._gate.open(after, self._swept)
+        slots = self._open.open(after, self._swept)
         if len(slots):
-            yield from self._close(slots[self.ledger.knows(self._gate.keys(slots))], True)
-        self.learner.learn(Closings.none(), hurry=True)
+            yield from self._close(slots[self.ledger.knows(self._open.keys(slots))], True)
+        self.learner.learn(ClosedTasks.none(), hurry=True)
 
     def end(self) -> Iterator[Truths]:
-        yield from self._close(self._gate.open(), False, last=True)
+        yield from self._close(self._open.open(), False, last=True)
         self.learner.flush()
 
     def _close(self, slots: np.ndarray, live: bool, last: bool = False) -> Iterator[Truths]:
-        starts, start = starts_of(self._gate.sizes(slots)), 0
+        starts, start = starts_of(self._open.sizes(slots)), 0
         while start < len(slots):
             stop = min(len(slots), int(starts.searchsorted(starts[start] + _PIECE_CLAIMS)))
-            yield from self._settle(self._gate.close(slots[start:stop]), live, last and stop == len(slots))
+            yield from self._settle(self._open.close(slots[start:stop]), live, last and stop == len(slots))
             start = stop
 
     def _settle(self, closed: Named, live: bool, last: bool = False) -> Iterator[Truths]:
@@ -121,18 +121,18 @@ class Online:
                 learner.flush()
             yield self._results(piece, names[start:stop], before)
 
-    def _results(self, tasks: Closings, names: pl.Series, before: int) -> Truths:
+    def _results(self, tasks: ClosedTasks, names: pl.Series, before: int) -> Truths:
         late = tasks.late
         self.counts.update(closings=len(tasks), claims=tasks.claims, tasks=int((~late).sum()))
         self.counts["late_claims"] += int(tasks.sizes[late].sum())
         if late.any():
-            tasks, first = Closings.join([tasks, self.ledger.recall(tasks.keys[late], before)]).merged()
+            tasks, first = ClosedTasks.join([tasks, self.ledger.recall(tasks.keys[late], before)]).merged()
             names, late = names.gather(first), late[first]
         results, columns = self.learner.judge(tasks, names), truth_columns(self.learner.kind)
         return lambda: results()[columns].hstack([pl.Series("revised", late)])
 
 
-def rehearse(like: Learner) -> None:
+def dry_run(like: Learner) -> None:
     """Load the code and kernels on made-up claims, so that a live stream's first truths need not wait."""
     learner = Learner(like.model, like.kind, None, like.round_truths)
     label = pl.Series([11.0, 12, 14, 17]).cast(kinds.named(like.kind).dtype)

@@ -15,67 +15,69 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.contract import Model, Parameters
-from mr_tbp.core.fit import Fit
-from mr_tbp.core.names import Roster, keys_of
+from mr_tbp.core.names import NameIndex, keys_of
 from mr_tbp.core.numbering import renumber
 from mr_tbp.core.online import Recursive
-from mr_tbp.core.register import Register
 from mr_tbp.core.texts import distinct_rows
-from mr_tbp.engines.online.closed import Closings, Names
-from mr_tbp.engines.online.knowledge import Knowledge
+from mr_tbp.engines.online.closed import ClosedTasks, Names
 from mr_tbp.engines.online.refit import refit
+from mr_tbp.engines.online.state import OnlineState
+from mr_tbp.grouping.encoder import NameEncoder
 from mr_tbp.results.tables import task_results
+from mr_tbp.storage.fit import Fit
 
 WARM_UP_CLAIMS = 1 << 17
 # While the tasks have too few claims each to tell much, the warm-up goes on, up to a limit.
 _THIN_TASK, _LONGEST_WARM_UP = 3, 1 << 21
 
 # The earlier claims on some tasks, leaving out this many of the latest closings.
-Recall = Callable[[np.ndarray, int], Closings]
+Recall = Callable[[np.ndarray, int], ClosedTasks]
 
 
 class Learner:
     def __init__(self, model: Model, kind: str, half_life: float | None, round_truths: bool) -> None:
         self.model, self.kind, self.half_life, self.round_truths = model, kind, half_life, round_truths
-        self.workers, self.labels = Register(), Register()
-        self.recall: Recall = lambda keys, latest: Closings.none()
-        self.knowledge: Knowledge | None = None
-        self._waiting = self._sample = Closings.none()
+        self.workers, self.labels = NameEncoder(), NameEncoder()
+        self.recall: Recall = lambda keys, latest: ClosedTasks.none()
+        self.knowledge: OnlineState | None = None
+        self._waiting = self._sample = ClosedTasks.none()
         self._warm_up = WARM_UP_CLAIMS if model.max_rounds else 1  # Where it ends, or 0 once it has.
         self._fitted = 0  # Claims in the last refit.
         self._unnamed = 0  # Tasks that came through `whole_tasks`.
-        self._refit: Future[Knowledge] | None = None
+        self._refit: Future[OnlineState] | None = None
         self._refit_count = 0
 
     @classmethod
     def of(cls, fit: Fit, half_life: float | None) -> "Learner":
         """Go on from `as_fit`, or start from a batch fit."""
         self = cls(fit.model, fit.kind, half_life, fit.round_truths)
-        self.workers, self._warm_up = Register(fit.workers), 0
+        self.workers, self._warm_up = NameEncoder(fit.workers), 0
         if "learner" in fit.notes:
             self._warm_up, self._fitted, self._unnamed = fit.notes["learner"]
-            self.labels = Register(Roster.of(fit.state["labels"]))
-            self._waiting, self._sample = (Closings.stored(name, fit.state) for name in ("waiting", "sample"))
+            self.labels = NameEncoder(NameIndex.of(fit.state["labels"]))
+            self._waiting, self._sample = (
+                ClosedTasks.stored(name, fit.state) for name in ("waiting", "sample")
+            )
         if "learner" not in fit.notes or "knowledge" in fit.notes:
-            self.knowledge = Knowledge.of(fit, half_life)
+            self.knowledge = OnlineState.of(fit, half_life)
         return self
 
     def as_fit(self) -> Fit:
         """A copy. It has no parameters until a task with a claim has closed."""
-        workers = self.workers.roster
+        workers = self.workers.index
         fit = self.knowledge.as_fit(self.kind, workers) if self.knowledge else self._unfitted(workers)
         state = fit.state | self._waiting.items("waiting") | self._sample.items("sample")
         notes = fit.notes | {
             "learner": [self._warm_up, self._fitted, self._unnamed],
             "half_life": self.half_life,
         }
-        state["labels"] = self.labels.roster.names
+        state["labels"] = self.labels.index.names
         return replace(fit, round_truths=self.round_truths, notes=notes, state=state)
 
     def numbered(
         self, rows: pl.DataFrame, workers: tuple[np.ndarray, np.ndarray] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The workers and values of a reader's batch, as `Closings` hold them."""
+        """The workers and values of a reader's batch, as `ClosedTasks` hold them."""
         worker, label = self.workers.number(rows["worker"], workers), rows["label"]
         if kinds.named(self.kind).stored_as_numbers:
             return worker, label.to_numpy()
@@ -83,7 +85,7 @@ class Learner:
         value[label.is_not_null().to_numpy()] = self.labels.number(label.drop_nulls())
         return worker, value
 
-    def whole_tasks(self, rows: pl.DataFrame) -> tuple[Closings, pl.Series]:
+    def whole_tasks(self, rows: pl.DataFrame) -> tuple[ClosedTasks, pl.Series]:
         """A reader's rows as new tasks, even if their names were used before, and those names."""
         task, first = distinct_rows(rows["task"])
         order = np.argsort(task, kind="stable")
@@ -91,7 +93,7 @@ class Learner:
         self._unnamed += len(first)
         worker, value = self.numbered(rows)
         keys = keys_of("\0" + numbers.cast(pl.String))
-        tasks = Closings.of(keys, np.bincount(task), worker[order], value[order])
+        tasks = ClosedTasks.of(keys, np.bincount(task), worker[order], value[order])
         names = rows["task"].gather(first).cast(pl.String)
         return tasks.without_blanks().named(names), names
 
@@ -102,7 +104,7 @@ class Learner:
             size = count if not self.half_life else self.knowledge.drift_tasks() if self.knowledge else 1
             yield start, (start := min(count, start + size))
 
-    def judge(self, tasks: Closings, task_names: pl.Series) -> Callable[[], pl.DataFrame]:
+    def judge(self, tasks: ClosedTasks, task_names: pl.Series) -> Callable[[], pl.DataFrame]:
         """`task_results` for whole tasks, in their order, by what is known now. Call it in any thread."""
         names, known = self._names(), self.knowledge
         rows, _ = renumber(tasks.worker, len(names.workers))
@@ -116,9 +118,9 @@ class Learner:
 
         return results
 
-    def learn(self, tasks: Closings, hurry: bool = False) -> None:
+    def learn(self, tasks: ClosedTasks, hurry: bool = False) -> None:
         """In a hurry, a refit is left to run in the background, and learning pauses until it is done."""
-        self._waiting = Closings.join([self._waiting, tasks])
+        self._waiting = ClosedTasks.join([self._waiting, tasks])
         while True:
             if self._refit:
                 if hurry and self.knowledge and not self._refit.done():
@@ -133,10 +135,10 @@ class Learner:
 
     def flush(self, growth: float = 1.0) -> None:
         """Learn from all that waits: in the warm-up by a refit, if the claims have grown by this factor."""
-        self.learn(Closings.none())
+        self.learn(ClosedTasks.none())
         if self._warm_up and self._sample.claims + self._waiting.claims > growth * self._fitted:
             self._start_refit(len(self._waiting))
-            self.learn(Closings.none())
+            self.learn(ClosedTasks.none())
         elif self.knowledge and len(self._waiting):
             self._step(self.knowledge, len(self._waiting))
         if self.knowledge and self.knowledge.counts["unfinished"]:
@@ -154,8 +156,8 @@ class Learner:
         return waiting.reaching(due - sample.claims) if due > sample.claims else 0
 
     def _start_refit(self, count: int) -> None:
-        sample, names = Closings.join([self._sample, self._waiting.part(0, count)]), self._names()
-        future: Future[Knowledge] = Future()
+        sample, names = ClosedTasks.join([self._sample, self._waiting.part(0, count)]), self._names()
+        future: Future[OnlineState] = Future()
 
         def run() -> None:
             try:
@@ -166,7 +168,7 @@ class Learner:
         self._refit, self._refit_count = future, count
         Thread(target=run).start()
 
-    def _adopt(self, knowledge: Knowledge) -> None:
+    def _adopt(self, knowledge: OnlineState) -> None:
         self.knowledge, self._refit = knowledge, None
         self._take(self._refit_count)
         sample, self._fitted = self._sample, self._sample.claims
@@ -177,23 +179,25 @@ class Learner:
             if thin and sample.claims < _LONGEST_WARM_UP:
                 over, self._warm_up = False, 1 << sample.claims.bit_length()
         if over:
-            self._warm_up, self._sample = 0, Closings.none()
+            self._warm_up, self._sample = 0, ClosedTasks.none()
 
-    def _step(self, knowledge: Knowledge, count: int) -> None:
+    def _step(self, knowledge: OnlineState, count: int) -> None:
         latest, tasks = len(self._waiting), self._take(count)
-        earlier = self.recall(tasks.keys[tasks.late], latest) if tasks.late.any() else Closings.none()
+        earlier = self.recall(tasks.keys[tasks.late], latest) if tasks.late.any() else ClosedTasks.none()
         knowledge.step(tasks, earlier, self._names())
 
-    def _take(self, count: int) -> Closings:
+    def _take(self, count: int) -> ClosedTasks:
         tasks, self._waiting = self._waiting.part(0, count), self._waiting.part(count)
         if self._warm_up:
-            self._sample = Closings.join([self._sample, tasks])
+            self._sample = ClosedTasks.join([self._sample, tasks])
         return tasks
 
     def _names(self) -> Names:
         return Names(
-            self.workers.roster, None if kinds.named(self.kind).stored_as_numbers else self.labels.roster
+            self.workers.index, None if kinds.named(self.kind).stored_as_numbers else self.labels.index
         )
 
-    def _unfitted(self, workers: Roster) -> Fit:
-        return Fit(self.model, self.kind, Parameters({}, {}), workers, np.zeros(len(workers)), Roster.of([]))
+    def _unfitted(self, workers: NameIndex) -> Fit:
+        return Fit(
+            self.model, self.kind, Parameters({}, {}), workers, np.zeros(len(workers)), NameIndex.of([])
+        )

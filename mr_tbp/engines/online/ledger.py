@@ -14,14 +14,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mr_tbp.engines.online.closed import Closings, spans
+from mr_tbp.engines.online.closed import ClosedTasks, spans
 from mr_tbp.errors import InputError
 from mr_tbp.native import kernel, machine
 
 _CLAIM = np.dtype([("worker", "<i4"), ("value", "<f8")])
 _CLOSING = np.dtype([("key", "<u8"), ("number", "<i8"), ("start", "<i8"), ("size", "<i8")])
 _FILTER_WORDS = 1 << 22
-LEAF = 1 << 16  # Closings in the shortest run.
+LEAF = 1 << 16  # Closed tasks in the shortest run.
 WINDOW = 1 << 17  # Records mapped at a time.
 
 
@@ -75,7 +75,7 @@ class Ledger:
         for log in self.claims, self.closings:
             log.file.close()
 
-    def append(self, tasks: Closings) -> Closings:
+    def append(self, tasks: ClosedTasks) -> ClosedTasks:
         """Gives the same closings, with `late` set."""
         closings, claims = np.empty(len(tasks), _CLOSING), np.empty(tasks.claims, _CLAIM)
         closings["key"], closings["number"] = tasks.keys, np.arange(len(self), len(self) + len(tasks))
@@ -97,7 +97,7 @@ class Ledger:
     def knows(self, keys: np.ndarray) -> np.ndarray:
         return np.isin(keys, self._find(keys[self._sift(keys, False)])["key"])
 
-    def recall(self, keys: np.ndarray, before: int) -> Closings:
+    def recall(self, keys: np.ndarray, before: int) -> ClosedTasks:
         """What these tasks gave up in the first `before` closings."""
         found = self._find(keys)
         found = found[found["number"] < before]
@@ -109,7 +109,7 @@ class Ledger:
             stop = int(places.searchsorted(start + WINDOW))
             window = _mapped(self.claims.path, _CLAIM, start, int(places[stop - 1]) + 1)
             claims[done:stop], done = window.take(places[done:stop] - start), stop
-        return Closings.of(
+        return ClosedTasks.of(
             found["key"].copy(), found["size"], claims["worker"].copy(), claims["value"].copy()
         )
 

@@ -7,20 +7,23 @@ from mr_tbp.core import loop
 from mr_tbp.core.block import leading
 from mr_tbp.core.contract import Model, Parameters
 from mr_tbp.core.online import Recursive
-from mr_tbp.core.survey import Survey
-from mr_tbp.engines.online.closed import Closings, Names
-from mr_tbp.engines.online.knowledge import Knowledge
+from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.engines.online.closed import ClosedTasks, Names
+from mr_tbp.engines.online.state import OnlineState
 from mr_tbp.engines.online.tables import Sums, plain, scaled, spread
+from mr_tbp.engines.start import first_fit
 
 _CLAIM_ROUNDS = 2 * 10**7  # Claims times rounds, at most.
 
 
-def refit(model: Model, kind: str, half_life: float | None, tasks: Closings, names: Names) -> Knowledge:
+def refit(model: Model, kind: str, half_life: float | None, tasks: ClosedTasks, names: Names) -> OnlineState:
     whole, _ = tasks.merged()
     # In order of key, the first tasks are the random sample that models start from.
     shuffled = whole.take(np.argsort(whole.keys))
     block, rows = names.block(shuffled, shuffled.stand_in_names().cast(pl.String))
-    fit = loop.start(model, kind, Survey.merge([Survey.of(block)]), leading([block], model.sample_claims))
+    fit = first_fit(
+        model, kind, ClaimSummary.merge([ClaimSummary.of(block)]), leading([block], model.sample_claims)
+    )
     fit.bind(block)
     parameters, recursive = model.adopt(fit.parameters, block.worker_rows), isinstance(model, Recursive)
     if not recursive:
@@ -36,14 +39,16 @@ def refit(model: Model, kind: str, half_life: float | None, tasks: Closings, nam
         fit.labels,
     )
     if not recursive and not half_life:
-        return Knowledge(*known, claims, sums, plain(statistics.totals))
+        return OnlineState(*known, claims, sums, plain(statistics.totals))
 
     # Order matters here, and a fit knows none. So it is only the start for learning them one by one.
     nothing = Sums(scaled(sums.tables, 0.0), np.zeros(size))
-    knowledge = Knowledge(*known, np.zeros(size), nothing, scaled(plain(statistics.totals), 0.0), recent=sums)
+    knowledge = OnlineState(
+        *known, np.zeros(size), nothing, scaled(plain(statistics.totals), 0.0), recent=sums
+    )
     while whole.claims:
         count = len(whole) if recursive else min(len(whole), knowledge.drift_tasks())
-        knowledge.step(whole.part(0, count), Closings.none(), names, finish=False)
+        knowledge.step(whole.part(0, count), ClosedTasks.none(), names, finish=False)
         whole = whole.part(count)
     if not recursive:
         knowledge.finish()

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mr_tbp.core import archive
 from mr_tbp.core.contract import Keyed, Tables, Totals, take
 from mr_tbp.core.numbering import grown
+from mr_tbp.storage import archive
 
 # Without a half-life a worker's l-th claim weighs l^FADE, as the early ones met worse parameters.
 FADE = 1.0

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.contract import Tables, Totals
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import NameIndex
 from mr_tbp.models.consensus import constants
 from mr_tbp.models.consensus.options import Options
 
@@ -21,7 +21,7 @@ def probabilities(options: Options) -> np.ndarray | None:
     if key not in block.memo:
         rows = block.tasks.select("prior").with_row_index().drop_nulls().explode("prior").unnest("prior")
         task, chance = rows["index"].to_numpy().astype(np.int64), rows["probability"].to_numpy()
-        names = Roster.of(rows["label"].cast(pl.String))
+        names = NameIndex.of(rows["label"].cast(pl.String))
         # A class need not be among this block's labels, and a rare label need not be among the fit's.
         column = block.known_labels[options.classes].find(names)
         label = block.labels.find(names)

@@ -10,7 +10,7 @@ from mr_tbp.core.block import Block, join
 from mr_tbp.core.contract import Parameters, Statistics
 from mr_tbp.core.experts import is_expert
 from mr_tbp.core.names import keys_of
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.consensus import correction, estimates
 from mr_tbp.models.consensus.evidence import Evidence
 from mr_tbp.models.consensus.known import from_experts
@@ -26,7 +26,7 @@ _SUPPORT = 2  # Known tasks on which nobody gave the true class, before that cla
 EStep = Callable[[Parameters, Block], Statistics]
 
 
-def share_to_collect(survey: Survey, experts: Sequence[str]) -> float:
+def share_to_collect(survey: ClaimSummary, experts: Sequence[str]) -> float:
     """Of the known tasks, or 0 if there are none. It is generous, as several experts may share a task."""
     known = round(survey.counts.gold + survey.worker_claims[is_expert(experts, survey.workers)].sum())
     return min(1.0, 4 * _MOST_TASKS / known) if known else 0.0
@@ -40,7 +40,11 @@ def collect(block: Block, tasks: np.ndarray, share: float) -> list[Block]:
 
 
 def calibrated(
-    parameters: Parameters, survey: Survey, collected: list[Block], experts: Sequence[str], e_step: EStep
+    parameters: Parameters,
+    survey: ClaimSummary,
+    collected: list[Block],
+    experts: Sequence[str],
+    e_step: EStep,
 ) -> Parameters:
     """With the correction that the collected tasks teach."""
     whole = join(sorted(collected, key=lambda part: int(keys_of(part.tasks["task"][:1])[0])))

@@ -23,9 +23,9 @@ from mr_tbp.core import loop
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.experts import experts_in
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import NameIndex
 from mr_tbp.core.probabilities import PROBABILITIES
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.consensus import (
     alike,
     classifier,
@@ -60,7 +60,7 @@ class Consensus(Model):
     judges_anew: ClassVar[bool] = True
     task_tables: ClassVar[tuple[str, ...]] = ("confusion", "accuracy", "lure", "mix", *_KEPT)
 
-    def initialise(self, survey: Survey, sample: Block) -> Parameters:
+    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
         shared = _first_shared(*choose_classes(survey))
         if classifier.probabilities(Options.of(sample, shared)) is not None:
             # It must earn its weight. One that is sure and wrong would else capture the truths.
@@ -126,7 +126,7 @@ class Consensus(Model):
         return Parameters(parameters.workers, parameters.shared | learned)
 
     def conclude(
-        self, parameters: Parameters, survey: Survey, run: Callable[[Parameters], tuple[Tables, Totals]]
+        self, parameters: Parameters, survey: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
     ) -> Parameters:
         """One pass collects the known tasks, and another judges the workers by the corrected answers."""
         if not (share := gold.share_to_collect(survey, self.experts)):
@@ -250,13 +250,15 @@ class Consensus(Model):
         shared["usual"] = shared["shares"]
         return Parameters(self.newcomers(shared, len(worker_claims)).workers | workers, shared)
 
-    def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
+    def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         return outputs.describe_workers(parameters, labels)
 
-    def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
+    def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         return outputs.describe(parameters, labels)
 
-    def tables(self, parameters: Parameters, workers: Roster, labels: Roster) -> dict[str, pl.DataFrame]:
+    def tables(
+        self, parameters: Parameters, workers: NameIndex, labels: NameIndex
+    ) -> dict[str, pl.DataFrame]:
         return outputs.tables(parameters, workers, labels)
 
 

@@ -15,7 +15,7 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables
 from mr_tbp.core.probabilities import soft_labels, worth_listing
-from mr_tbp.core.survey import MAX_LABELS, Survey
+from mr_tbp.core.summary import MAX_LABELS, ClaimSummary
 from mr_tbp.models.parts.candidates import Candidates, best
 
 _FEW_CLASSES, _MOST_CLASSES = 16, 128  # Between these, a matrix needs about a claim per cell.
@@ -30,7 +30,7 @@ def room(workers: int, claims: float) -> int:
     return int(min(np.clip(np.sqrt(claims / workers), _FEW_CLASSES, _MOST_CLASSES), np.sqrt(cells / workers)))
 
 
-def choose_classes(survey: Survey) -> tuple[np.ndarray, int]:
+def choose_classes(survey: ClaimSummary) -> tuple[np.ndarray, int]:
     """Their positions among the labels, and how many labels are rare."""
     if survey.open_answers:
         return np.empty(0, np.int64), MAX_LABELS

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.contract import Columns, Parameters
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import NameIndex
+from mr_tbp.models.classes.confusion import confusion_rows
 from mr_tbp.models.consensus import alike
-from mr_tbp.models.parts.confusion import confusion_rows
 from mr_tbp.models.parts.label_workers import describe_accuracy
 
 _PRIOR_CLAIMS = 3.0  # What the crowd's accuracy weighs in the one that is shown for a worker.
 
 
-def describe_workers(parameters: Parameters, labels: Roster) -> Columns:
+def describe_workers(parameters: Parameters, labels: NameIndex) -> Columns:
     workers, shared = parameters.workers, parameters.shared
     classes, right, claims = shared["classes"], workers["right"], workers["claims"]
     typical = right.sum() / max(claims.sum(), 1e-9)
@@ -28,7 +28,7 @@ def describe_workers(parameters: Parameters, labels: Roster) -> Columns:
     return columns | {"group": group.set(group == 0, None)}
 
 
-def describe(parameters: Parameters, labels: Roster) -> dict[str, Any]:
+def describe(parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
     shared = parameters.shared
     names = labels[shared["classes"]].names
     shares = shared["shares"][:-1] / (1 if shared["rare"] else shared["shares"][:-1].sum())
@@ -42,7 +42,7 @@ def describe(parameters: Parameters, labels: Roster) -> dict[str, Any]:
     }
 
 
-def tables(parameters: Parameters, workers: Roster, labels: Roster) -> dict[str, pl.DataFrame]:
+def tables(parameters: Parameters, workers: NameIndex, labels: NameIndex) -> dict[str, pl.DataFrame]:
     """The matrices as a reader of the claims would count them: with the lures that were followed."""
     shared, follows = parameters.shared, parameters.workers["lure"][:, None, None]
     if not len(shared["classes"]):

@@ -1,1 +1,1 @@
-"""What the models are built from: base classes, kernels and priors."""
+"""What several families of models share."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.contract import NORMAL_975, Columns, Tables
-from mr_tbp.core.names import Roster
+from mr_tbp.core.names import NameIndex
 
 _LEAST_CLAIMS = 10  # Nobody is flagged on fewer.
 # Skill is the share of the way from guessing to always right.
@@ -29,7 +29,7 @@ class _Record(NamedTuple):
     spread: np.ndarray  # And that two of their claims differ.
 
 
-def describe_accuracy(workers: Tables, wrong_labels: float, labels: Roster) -> Columns:
+def describe_accuracy(workers: Tables, wrong_labels: float, labels: NameIndex) -> Columns:
     """From `accuracy`, `right` and `claims`, and if there are such `given`, `met` and the record on gold."""
     claims = np.maximum(workers["claims"], 1e-9)
     guessing = np.full(len(claims), 1 / (1 + wrong_labels))

@@ -11,9 +11,9 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model, Parameters, Statistics
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
-from mr_tbp.models.parts import voices
+from mr_tbp.models.parts import claim_sums
 from mr_tbp.models.parts.candidates import Candidates
 from mr_tbp.native import kernel
 
@@ -34,7 +34,7 @@ def check_settings(partners: int, sample_claims: int) -> None:
         raise InputError(f"sample_claims must be at least 1, not {sample_claims}")
 
 
-def choose(survey: Survey, sample: Block, partners: int, either_sign: bool) -> np.ndarray:
+def choose(survey: ClaimSummary, sample: Block, partners: int, either_sign: bool) -> np.ndarray:
     """Rows of junior and senior, who agree more than their tasks' others do (or less, if `either_sign`)."""
     candidates, sizes = Candidates.of(sample), sample.sizes
     ascending = np.argsort(sizes, kind="stable")
@@ -117,11 +117,11 @@ def first_vote(pairs: np.ndarray, sample: Block, workers: int) -> np.ndarray:
     margins = cells.sum(axis=1).prod(axis=1) * cells.sum(axis=2).prod(axis=1)
     alike = np.maximum(cells[:, 0, 0] * cells[:, 1, 1] - cells[:, 0, 1] * cells[:, 1, 0], 0) ** 2 / margins
     weight = 1 / _group_sizes(pairs, np.stack([alike, alike], axis=1), workers)[sample.worker_rows]
-    votes = voices.to_candidates(sample, weight, voices.WHOLE)
-    return votes / candidates.from_tasks(voices.to_tasks(sample, weight))
+    votes = claim_sums.to_candidates(sample, weight, claim_sums.WHOLE)
+    return votes / candidates.from_tasks(claim_sums.to_tasks(sample, weight))
 
 
-def mirrors(survey: Survey, sample: Block) -> np.ndarray:
+def mirrors(survey: ClaimSummary, sample: Block) -> np.ndarray:
     """Per worker, how many workers make nearly the very same claims, itself included."""
     pairs, claims = choose(survey, sample, _MIRRORS, either_sign=False), np.zeros(len(survey.workers))
     claims[sample.worker_rows] = sample.sum_by_worker(sample.weight)

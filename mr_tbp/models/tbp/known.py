@@ -9,7 +9,7 @@ from mr_tbp.core.contract import Columns
 from mr_tbp.core.experts import experts_in
 from mr_tbp.core.names import keys_of
 from mr_tbp.core.numbering import sorted_median
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.parts.intervals import student_975
 
 _MOST_TASKS = 5_000  # Enough to correct the crowd by. Each sends a row to the driver in every round.
@@ -44,7 +44,7 @@ def by_experts(columns: Columns, experts: Experts) -> Columns:
     return columns | {name: np.where(experts.claims > 0, theirs[name], columns[name]) for name in theirs}
 
 
-def known_share(survey: Survey, sample: Block, patterns: tuple[str, ...]) -> np.ndarray:
+def known_share(survey: ClaimSummary, sample: Block, patterns: tuple[str, ...]) -> np.ndarray:
     """The share of the known truths to learn from."""
     answered = (experts_answers(sample, patterns).claims > 0).mean() if patterns else 0.0
     return np.array(min(1.0, _MOST_TASKS / (survey.counts.gold + answered * survey.counts.tasks + 1)))

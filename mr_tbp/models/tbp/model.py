@@ -11,9 +11,9 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Parameters, Statistics, Tables, Totals
-from mr_tbp.core.names import Roster
-from mr_tbp.core.survey import Survey
-from mr_tbp.models.median import Median
+from mr_tbp.core.names import NameIndex
+from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.models.baselines.median import Median
 from mr_tbp.models.tbp import agreement, properties, version_1
 from mr_tbp.models.tbp.one_property import OneProperty
 from mr_tbp.models.tbp.properties import marked, marks, names_in, of_one, together, unmarked
@@ -28,7 +28,7 @@ class TBP(Settings):
     def one(self) -> OneProperty:
         return OneProperty(**asdict(self))
 
-    def initialise(self, survey: Survey, sample: Block) -> Parameters:
+    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
         names = properties.commonest(sample, max(survey.all_workers, 1))
         *pieces, rest = properties.pieces(sample, names)
         if len(rest.tasks):
@@ -107,7 +107,7 @@ class TBP(Settings):
                 columns.setdefault(name, np.full(len(block), np.nan))[piece.tasks] = column
         return columns
 
-    def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
+    def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         if not (names := names_in(parameters.shared)):
             return self.one.describe_workers(parameters, labels)
         frames = []
@@ -121,7 +121,7 @@ class TBP(Settings):
         rows = rows.filter((pl.col("claims") > 0) | (first & (pl.max("claims").over("worker") == 0)))
         return rows.to_dict() | {"claims": rows["claims"].to_numpy()}
 
-    def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
+    def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         parts = [self.one.describe(own, labels) for _, own in _each(parameters)]
         if not (names := names_in(parameters.shared)):
             return parts[0]

@@ -16,8 +16,8 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Keyed, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.experts import experts_in
 from mr_tbp.core.loop import refine
-from mr_tbp.core.names import Roster
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.names import NameIndex
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.tbp import agreement, crowd, exact, flags, gold, known, start, truths
 from mr_tbp.models.tbp.gold import Calibration
 from mr_tbp.models.tbp.posterior import NO_ANCHORS, Anchors, Posterior, degrees_of_freedom
@@ -37,7 +37,7 @@ _NEW_SCALE = 0.06  # A stream's noise has changed if its log has moved this far,
 
 @dataclass(frozen=True)
 class OneProperty(Settings):
-    def initialise(self, survey: Survey, sample: Block) -> Parameters:
+    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
         few, scales = start.trial_block(sample), start.scales_to_try(self, survey, sample)
         sums = agreement.sums_of(few, scales[0].forward(few.value), scales[0])
         screened = agreement.screen(sums)
@@ -239,10 +239,10 @@ class OneProperty(Settings):
             columns = known.by_experts(columns, known.experts_answers(block, self.experts))
         return columns | {name: np.clip(columns[name], *bounds) for name in ("truth", "low", "high")}
 
-    def describe_workers(self, parameters: Parameters, labels: Roster) -> Columns:
+    def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         return describe_workers(parameters, degrees_of_freedom(self.robust))
 
-    def describe(self, parameters: Parameters, labels: Roster) -> dict[str, Any]:
+    def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         shared = parameters.shared
         scale, calibration, order = Scale.of(shared), Calibration.of(shared), np.argsort(shared["variance"])
         typical = scale.back(np.array([0.0, gold_shift(calibration, scale)]))

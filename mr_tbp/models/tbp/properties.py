@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Parameters, Tables
-from mr_tbp.core.fit import PART_MARK
+from mr_tbp.core.contract import PART_MARK, Parameters, Tables
 from mr_tbp.core.names import PROPERTY
 
 MOST_PROPERTIES = 100  # Each costs a fit of its own,

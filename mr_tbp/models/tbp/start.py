@@ -8,7 +8,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block, leading
 from mr_tbp.core.contract import Parameters, Tables
-from mr_tbp.core.survey import Survey
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.models.tbp import crowd, splits
 from mr_tbp.models.tbp.constants import Constants
@@ -37,7 +37,7 @@ class Trial(NamedTuple):
     evidence: float
 
 
-def scales_to_try(settings: Settings, survey: Survey, sample: Block) -> list[Scale]:
+def scales_to_try(settings: Settings, survey: ClaimSummary, sample: Block) -> list[Scale]:
     """The first is kept where the evidence is even: the log scale for guesses, and else the plain one."""
     lower, upper = settings.bounds(*natural_bounds(sample, survey.low, survey.high))
     if lower >= upper:

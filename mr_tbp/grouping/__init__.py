@@ -1,0 +1,1 @@
+"""Rows of claims become blocks of whole tasks."""

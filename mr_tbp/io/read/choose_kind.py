@@ -1,0 +1,142 @@
+"""Whether labels are numbers or categories, and whether the model takes them."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from mr_tbp.catalog import DEFAULTS
+from mr_tbp.errors import InputError
+from mr_tbp.io.read.cells import LINE
+from mr_tbp.io.read.rows import Rows, shortened
+from mr_tbp.kinds.values import NO_NUMBER, as_text, numbers
+
+_SHORT = 10  # Whole numbers up to here may be ratings or codes,
+_GAPLESS = 20  # and up to here if none is missing.
+_log = logging.getLogger("mr_tbp")
+
+
+@dataclass
+class _Evidence:
+    """About all labels, or those of one property."""
+
+    numbers: int = 0
+    words: int = 0
+    whole: bool = True
+    values: set[float] = field(default_factory=set)  # Only enough of them to tell few from many.
+
+    def add(self, values: pl.Series, words: int) -> None:
+        self.numbers += values.count()
+        self.words += words
+        if len(self.values) <= 2 * _GAPLESS:
+            distinct = values.drop_nulls().unique()
+            self.whole &= bool((distinct == distinct.floor()).all())
+            self.values.update(distinct.head(3 * _GAPLESS))
+
+    @property
+    def share(self) -> float:
+        return self.numbers / max(1, self.numbers + self.words)
+
+    @property
+    def small(self) -> bool:
+        return self.whole and all(-_SHORT <= value <= _GAPLESS for value in self.values)
+
+    @property
+    def short_run(self) -> bool:
+        if not self.values or not self.small:
+            return False
+        low, high = min(self.values), max(self.values)
+        return high <= _SHORT or (low in (0, 1) and len(self.values) == high - low + 1)
+
+
+def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | None = None) -> str:
+    """Takes pieces only until more of them could not make the choice a wrong one in silence."""
+    total, properties, word, unit = _Evidence(), dict[str, _Evidence](), None, None
+    for rows in pieces:
+        if rows.binned and "categorical" in allowed:
+            _log.info("Taking the labels as categories, since some are ranges of numbers")
+            return "categorical"
+        if len(allowed) == 1:  # Then the start is enough to show a mistaken model.
+            rows = replace(rows, frame=rows.frame.head(20_000))
+        values, problems = numbers(rows.frame["label"], rows.spelling)
+        # A number that is ambiguous or too large still shows that the labels are numbers.
+        wordy = values.is_null() & False if problems is None else problems.eq_missing(NO_NUMBER)
+        if problems is not None:
+            values = values.set(problems.is_not_null() & ~wordy, 0.5)
+        if word is None and wordy.any():
+            first = rows.frame.filter(wordy).head(1)
+            place = f"{rows.name}, {rows.unit} {rows.lines_before + first[LINE][0]}"
+            word = f"{place}: the label '{shortened(first['label'])[0]}'"
+            unit = _unit(rows.frame["label"].head(20_000))
+        total.add(values, int(wordy.sum()))
+        if "property" in rows.frame.columns and allowed != ("categorical",):
+            parts = pl.DataFrame({"property": rows.frame["property"], "value": values, "wordy": wordy})
+            for (name,), own in parts.group_by("property"):
+                properties.setdefault(name, _Evidence()).add(own["value"], int(own["wordy"].sum()))
+            if _mixed(properties) or len(allowed) == 1:
+                break
+        elif (total.numbers or total.words) and (len(allowed) == 1 or total.share < 0.5 or not total.small):
+            break
+
+    if "mixed" in allowed and _mixed(properties):
+        return "mixed"
+    if _mixed(properties):
+        raise InputError(
+            f"some properties hold numbers and others text, and {model or 'this model'} cannot take both; "
+            f"use --model {DEFAULTS['mixed']}, or --type categorical"
+        )
+    if total.words and total.share < 0.5:
+        if unit and "numeric" in allowed:
+            raise InputError(
+                f"{word} is a number with {unit!r}; remove that, or for classes add --type categorical"
+            )
+        if "categorical" not in allowed:
+            raise InputError(
+                f"{word} is text, and {model or 'this model'} takes numbers; "
+                f"for categories use --model {DEFAULTS['categorical']}"
+            )
+        return "categorical"
+    if "numeric" not in allowed:
+        _check_classes(total, model)
+        return "categorical"
+    if len(allowed) == 1:
+        return "numeric"
+    runs = [(f"the labels of {name!r}", part) for name, part in sorted(properties.items())]
+    for whose, part in runs or [("the labels", total)]:
+        if part.short_run:
+            found = f"{whose} are whole numbers from {min(part.values):g} to {max(part.values):g}"
+            if model:
+                _log.info(f"Taking the labels as categories: {found}. For ratings, add --type numeric")
+                return "categorical"
+            raise InputError(
+                (f"{word} {NO_NUMBER}, and otherwise " if word else "")
+                + f"{found}, which may be ratings or class codes; "
+                "say which with --type numeric or --type categorical, or choose a --model"
+            )
+    return "numeric"
+
+
+def _unit(labels: pl.Series) -> str | None:
+    """The word that follows many different numbers, as in 12 kg."""
+    distinct = as_text(labels).drop_nulls().unique()
+    units = distinct.str.extract(r"^\s*-?[0-9][0-9.,]*\s*([^0-9]+?)\s*$")
+    commonest = units.drop_nulls().mode().min()
+    return (
+        str(commonest) if commonest and (units == commonest).sum() > max(_SHORT, len(distinct) // 2) else None
+    )
+
+
+def _mixed(properties: dict[str, _Evidence]) -> bool:
+    return {part.share >= 0.5 for part in properties.values() if part.numbers or part.words} == {True, False}
+
+
+def _check_classes(total: _Evidence, model: str | None) -> None:
+    many = len(total.values) > min(_GAPLESS, total.numbers // 2)
+    advice = f"{model or 'this model'} takes categories; for numbers use --model {DEFAULTS['numeric']}"
+    if not total.words and many and not total.whole:
+        raise InputError(
+            f"the labels are measurements, and {advice}. If they are classes, add --type categorical"
+        )
+    if not total.words and len(total.values) > 2 * _GAPLESS:
+        _log.warning(f"The labels are many different numbers, and each is taken as a class: {advice}")

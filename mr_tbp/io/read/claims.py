@@ -1,0 +1,238 @@
+"""Claims from files or tables, as batches of task, worker and label."""
+
+import logging
+import os
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mr_tbp import kinds
+from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.errors import InputError
+from mr_tbp.io.read.cells import Table
+from mr_tbp.io.read.choose_kind import choose_kind
+from mr_tbp.io.read.formats.opening import claim_tables
+from mr_tbp.io.read.layouts.columns import listed
+from mr_tbp.io.read.layouts.layout import Layout
+from mr_tbp.io.read.options import MAX_TASK_CLAIMS, ReadOptions
+from mr_tbp.io.read.paths import claim_files
+from mr_tbp.io.read.pseudonyms import Pseudonyms
+from mr_tbp.io.read.remarks import roles_line, warn_of_labels
+from mr_tbp.io.read.rows import Parsed, Rows, convert, plain_rows
+from mr_tbp.io.read.truths import read_task_text, read_truths
+from mr_tbp.io.read.wide_rows import SheetsOfWorkers, wide_rows
+from mr_tbp.io.read.workers import Anonymous
+from mr_tbp.kinds.units import Units
+from mr_tbp.kinds.values import classes
+
+__all__ = ["ClaimSource", "ReadOptions", "Tally", "read_task_text", "read_truths"]
+
+_HELD_ROWS = 4_000_000  # What is read ahead of the engine is kept up to here, and past it read again.
+_MOST_LINES = 5  # That say how files are read. A folder may have many headers.
+_REJECTED = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String}
+_log = logging.getLogger("mr_tbp")
+
+
+@dataclass
+class Tally:
+    skip_bad_rows: bool = False
+    rows_read: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    rejected: list[pl.DataFrame] = field(default_factory=list)
+
+    def add(self, parsed: Parsed, name: str, lines_before: int = 0, unit: str = "line") -> None:
+        if parsed.rejected:
+            if not self.skip_bad_rows:
+                raise parsed.rejected[0].error(name, lines_before, unit)
+            rows = [(name, lines_before + line, reason, text) for line, reason, text in parsed.rejected]
+            self.rejected.append(pl.DataFrame(rows, _REJECTED, orient="row"))
+        self.rows_read += parsed.rows
+        self.left_out += parsed.left_out + Counter(
+            {"blank label": parsed.blank, "bad row": len(parsed.rejected)}
+        )
+
+
+class ClaimSource:
+    """`source` is a list of paths, folders and globs, or one pandas, Polars or Arrow table."""
+
+    def __init__(self, source: Any, options: ReadOptions) -> None:
+        self.source, self.options, self.tally = source, options, Tally(options.skip_bad_rows)
+        self._ahead: Iterator[Rows] | None = None
+        self._held: deque[Rows] = deque()
+        self._said: set[str] = set()
+        self.pseudonyms, self.units = Pseudonyms(), Units()
+
+    @cached_property
+    def anonymous(self) -> bool:
+        """Whether nothing tells who made each claim."""
+        return next((rows.anonymous for rows in self._look_ahead()), False)
+
+    def kind(self, allowed: tuple[str, ...], model: str | None = None) -> str:
+        """What the labels are, among the kinds that the model takes. `model` is the user's choice, if any."""
+        return choose_kind(self._look_ahead(), allowed, model)
+
+    def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
+        """The tally is complete once these are spent."""
+        self.tally, heavy, some = Tally(self.options.skip_bad_rows), Counter[str](), False
+        ahead, self._ahead, self.units = self._ahead or self._pieces(), None, Units()
+        while rows := self._held.popleft() if self._held else next(ahead, None):
+            parsed = convert(rows, kind, whole=whole, units=self.units)
+            self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
+            if len(parsed.batch):
+                if not some and parsed.batch["label"].dtype == pl.String:
+                    warn_of_labels(parsed.batch["label"], self.options)
+                _check_heavy_tasks(parsed.batch["task"], heavy)
+                some = True
+                yield parsed.batch
+        if self.tally.left_out:
+            counts = ", ".join(f"{count:,} ({reason})" for reason, count in self.tally.left_out.items())
+            _log.info(f"Left out of {self.tally.rows_read:,} rows: {counts}")
+        if not some:
+            where = listed(map(str, self.paths), 3) or "the table"
+            first = (
+                f"; the first bad row: {self.tally.rejected[0]['reason'][0]}" if self.tally.rejected else ""
+            )
+            raise InputError(f"{where} holds no claims{first}")
+
+    def gold(self, given: Any, kind: str, several: bool = False) -> pl.DataFrame | None:
+        """The given gold, and the exports' own for other tasks, as task and truth."""
+        inline, labels, exported = [], [], False
+        # Exports come after all other files, which are read ahead only if there is one.
+        more = len(self.paths) > 1 and (
+            not self._rereadable or any(t.layout.shape not in ("rows", "wide") for t in self._tables())
+        )
+        for rows in self._look_ahead():
+            if not kinds.named(kind).stored_as_numbers and given is not None:
+                labels.append(classes(rows.frame["label"].unique(), rows.spelling))
+            exported |= rows.exported
+            if not rows.exported and not more:
+                break
+            if rows.exported and "gold" in rows.frame.columns and not self.options.ignore_gold:
+                known = rows.frame.drop_nulls("gold").with_columns(label="gold").drop("worker")
+                inline.append(convert(replace(rows, frame=known), kind, "truth").batch.drop_nulls())
+        spelling = pl.concat(labels) if labels else None
+        gold = None if given is None else read_truths(given, kind, several, spelling, self.options)
+        if self.options.ignore_gold and not exported:
+            _log.warning("--ignore-gold does nothing here: only a platform's export has gold inside it")
+        if not sum(map(len, inline)):
+            return gold
+        found = pl.concat(inline).unique(maintain_order=True)
+        if not several and (unsure := found.filter(pl.col("task").is_duplicated())["task"].n_unique()):
+            _log.warning(
+                f"The export's gold is not used for {unsure:,} tasks, for which it has several answers"
+            )
+            found = found.filter(pl.col("task").is_unique())
+        if gold is not None:
+            found = found.join(gold, on="task", how="anti")
+        _log.info(f"The export has gold for {found['task'].n_unique():,} tasks")
+        return pl.concat([found] if gold is None else [gold, found]) if len(found) else gold
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Output files of the reader's own."""
+        return {"rejected": pl.concat(self.tally.rejected)} if self.tally.rejected else {}
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        """The files that are read. There are none for a table."""
+        if not isinstance(self.source, list | tuple) or not all(
+            isinstance(p, str | os.PathLike) for p in self.source
+        ):
+            return []
+        files: dict[Path, Path] = {}
+        for given in self.source:
+            for path in claim_files(given, self.options):
+                files.setdefault(path.resolve(), path)
+        return list(files.values())
+
+    def layouts(self) -> list[tuple[Path, Layout]] | None:
+        """For those who parse the lines elsewhere. None unless every file is plain rows of UTF-8 lines."""
+        if not self._rereadable:
+            return None
+        layouts = []
+        for path, table in zip(self.paths, self._tables(), strict=False):
+            if not table.splittable or table.layout.shape != "rows" or not table.layout.names_workers:
+                return None
+            layouts.append((path, table.layout))
+        return layouts or None
+
+    @property
+    def _rereadable(self) -> bool:
+        return all(path.is_file() for path in self.paths)
+
+    def _tables(self) -> Iterator[Table]:
+        for table in claim_tables(self.source, self.paths, self.options):
+            if table.layout.shape in ("rows", "wide"):
+                self._say(roles_line(table.layout.roles(), self.options))
+            yield table
+
+    def _say(self, line: str) -> None:
+        if line not in self._said and len(self._said) < _MOST_LINES:
+            self._said.add(line)
+            _log.info(line)
+
+    def _pieces(self) -> Iterator[Rows]:
+        having: dict[str, dict[bool, str]] = {"property": {}, "worker": {}}
+        anonymous = Anonymous()
+        for rows in self._shaped():
+            if rows.rejected and rows.frame.is_empty() and not self.options.skip_bad_rows:
+                # Rather than read on in search of a first label.
+                raise min(rows.rejected).error(rows.name, rows.lines_before, rows.unit)
+            for role, files in having.items():
+                files[role in rows.frame.columns] = rows.name
+                if len(files) > 1:
+                    raise InputError(f"{files[True]} has a {role} column, and {files[False]} has none")
+            if "worker" not in rows.frame.columns:
+                rows = replace(rows, frame=anonymous.named(rows.frame), anonymous=True)
+            yield rows
+
+    def _shaped(self) -> Iterator[Rows]:
+        exports, sheets = None, SheetsOfWorkers()
+        for table in self._tables():
+            if table.layout.shape == "rows":
+                yield from (
+                    plain_rows(cells, table.layout).of(table, cells.lines_before) for cells in table.chunks
+                )
+            elif table.layout.shape == "wide":
+                for rows in wide_rows(table, self.options, f"{table.name}, " * (len(self.paths) > 1)):
+                    if not self.options.wide and table.layout.across == "worker" and len(self.paths) > 1:
+                        sheets.check(rows)
+                    yield rows
+            else:
+                from mr_tbp.io.read.exports import Exports
+
+                exports = exports or Exports(self.options, self.pseudonyms)
+                exports.add(table)
+        if exports:
+            yield from exports.rows(self._say)
+
+    def _look_ahead(self) -> Iterator[Rows]:
+        """From the start, keeping what is read for `batches`."""
+        yield from list(self._held)
+        ahead = self._ahead = self._ahead or self._pieces()
+        count = sum(len(rows.frame) for rows in self._held)
+        while rows := next(ahead, None):
+            count += len(rows.frame)
+            if count <= _HELD_ROWS or (rows.exported and self._ahead) or not self._rereadable:
+                self._held.append(rows)
+            else:
+                self._ahead, self._held = None, deque()
+            yield rows
+
+
+def _check_heavy_tasks(tasks: pl.Series, heavy: Counter[str]) -> None:
+    """Count the claims of any task that fills much of a large batch, as one must to pass the limit."""
+    if len(tasks) < 10_000:
+        return
+    sample = Counter(tasks.gather_every(len(tasks) // 61))
+    for task in [task for task, count in sample.items() if count > 3]:
+        heavy[task] += int((tasks == task).sum())
+        if heavy[task] > MAX_TASK_CLAIMS:
+            raise InputError(
+                f"the task {str(task).replace(PROPERTY_SEPARATOR, ', ')!r} has more than {MAX_TASK_CLAIMS:,} "
+                "claims, which is the limit; is --task the right column?"
+            )

@@ -1,0 +1,1 @@
+"""Each file format gives a table of cells."""

@@ -1,0 +1,65 @@
+"""What a run says about how it read the claims, so that a misreading does not pass in silence."""
+
+import logging
+
+import polars as pl
+
+from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.io.read.options import ReadOptions
+
+_MANY_REPEATS = 0.1
+_SAMPLE_LABELS = 50_000
+_log = logging.getLogger("mr_tbp")
+
+
+def roles_line(roles: dict[str, str], options: ReadOptions) -> str:
+    """`roles` says where each role comes from."""
+    whose = {"file": "the file's name", "sheet": "the sheet's name"}.get(str(options.worker_per))
+    roles = roles | {"worker": whose or roles.get("worker") or "none"}
+    return "Columns: " + "; ".join(
+        f"{role} = {roles[role]}" for role in ("task", "property", "worker", "label") if role in roles
+    )
+
+
+def warn_of_labels(labels: pl.Series, options: ReadOptions) -> None:
+    distinct = labels.head(_SAMPLE_LABELS).drop_nulls().unique().sort()
+    lower = distinct.str.to_lowercase()
+    if len(alike := lower.filter(lower.is_duplicated())):
+        first, second, *_ = distinct.filter(lower == alike.min())
+        _log.warning(
+            f"Labels such as {first!r} and {second!r} differ only in case, and are different classes"
+        )
+    if options.split:
+        return
+    classes = set(distinct)
+    for mark in "|;#,+" if options.split is None else "":
+        for label in distinct.filter(distinct.str.contains(mark, literal=True)).head(1000):
+            parts = [part.strip() for part in label.split(mark)]
+            if all(parts) and (
+                classes.issuperset(parts) or (parts != parts[::-1] and mark.join(parts[::-1]) in classes)
+            ):
+                _log.warning(
+                    f"Labels such as {label!r} are each one class. "
+                    f"If they are several answers, add --split '{mark}'"
+                )
+                return
+
+
+def warn_of_overlap(survey: ClaimSummary, several_truths: bool) -> None:
+    """A wrong column of tasks or of workers shows as many repeats, or as nothing to compare."""
+    counts, voices = survey.counts, round(float(survey.worker_claims.sum()))
+    if (repeats := counts.rows - (counts.claims if several_truths else voices)) > _MANY_REPEATS * counts.rows:
+        _log.warning(
+            f"{repeats:,} of {counts.rows:,} rows are a worker's further answers to a task, and are merged "
+            "as repeats into one voice. If they answer different questions, add --property or a second "
+            "--task; if several labels can be true, use --model ltm"
+        )
+    warn_if_alone(voices, counts.tasks)
+
+
+def warn_if_alone(claims: int, tasks: int) -> None:
+    if 0 < claims <= tasks:
+        _log.warning(
+            "No task has two workers, so no claim can be checked against another. "
+            "Are --task and --worker right?"
+        )

@@ -1,0 +1,96 @@
+"""What is known of tasks: gold, truths and wording."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.errors import InputError
+from mr_tbp.io.read.cells import Table
+from mr_tbp.io.read.formats.files import open_table
+from mr_tbp.io.read.layouts.columns import TEXTS, TRUTHS
+from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.io.read.paths import expand
+from mr_tbp.io.read.rows import convert, plain_rows
+
+_DEFAULTS = ReadOptions()
+
+
+def read_truths(
+    source: Any,
+    kind: str,
+    several: bool = False,
+    spelled_as: pl.Series | None = None,
+    options: ReadOptions = _DEFAULTS,
+) -> pl.DataFrame:
+    """A file, table or mapping as task and truth, without blanks. `several` allows many per task.
+
+    A class that differs only in case from one of `spelled_as` takes that spelling: Excel makes true TRUE.
+    """
+    return _read(source, TRUTHS, kind, several, spelled_as, options)
+
+
+def read_task_text(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
+    """As task and text."""
+    return _read(source, TEXTS, None, False, None, options)
+
+
+def respelled(truths: pl.Series, labels: pl.Series | None) -> pl.Series:
+    if labels is None or truths.dtype != pl.String or labels.dtype != pl.String:
+        return truths
+    labels = labels.drop_nulls().unique()
+    lower = labels.str.to_lowercase()
+    alone = lower.is_unique()
+    alike = truths.str.to_lowercase().replace_strict(lower.filter(alone), labels.filter(alone), default=None)
+    return alike.cast(pl.String).fill_null(truths)
+
+
+def _tables(source: Any, roles: Sequence[str], options: ReadOptions) -> list[AbstractContextManager[Table]]:
+    options = replace(options, worker=None, label=None, wide=False, sheet=None, worker_per=None)
+    if not isinstance(source, str | os.PathLike):
+        from mr_tbp.io.read.formats.frames import frame_table
+
+        return [nullcontext(frame_table(source, options, roles))]
+    paths, found = expand(source)
+    if found and Path(source).is_dir() and not all(path.name.startswith("part-") for path in paths):
+        raise InputError(f"{source} is a folder; name the file of {roles[1]}s in it")
+    return [open_table(path, options, roles) for path in paths]
+
+
+def _read(
+    source: Any,
+    roles: Sequence[str],
+    kind: str | None,
+    several: bool,
+    labels: pl.Series | None,
+    options: ReadOptions,
+) -> pl.DataFrame:
+    what, parts = roles[1], []
+    for opening in _tables(source, roles, options):
+        with opening as table:
+            for cells in table.chunks:
+                parsed = convert(plain_rows(cells, table.layout), kind, what)
+                if parsed.rejected:
+                    raise parsed.rejected[0].error(
+                        table.name, cells.lines_before, table.unit, skippable=False
+                    )
+                parts.append(parsed.batch.with_columns(line=parsed.line + cells.lines_before))
+    frame = pl.concat(parts).drop_nulls(what) if parts else pl.DataFrame()
+    if frame.is_empty():
+        raise InputError(f"{table.name} holds no {what}")
+    frame = frame.with_columns(respelled(frame[what], labels))
+    if frame["task"].n_unique() < len(frame):
+        frame = frame.unique(["task", what], keep="first", maintain_order=True)
+        twice = frame.filter(pl.col("task").is_duplicated())
+        if len(twice) and not several:
+            (task, first, line), (_, second, other) = twice.filter(task=twice["task"][0]).head(2).rows()
+            raise InputError(
+                f"{table.name}, {table.unit}s {line} and {other}: the task "
+                f"{task.replace(PROPERTY_SEPARATOR, ', ')!r} has two {what}s, {first!r} and {second!r}"
+            )
+    return frame.drop("line")

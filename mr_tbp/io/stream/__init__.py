@@ -1,0 +1,1 @@
+"""A stream's input, output and folder."""

@@ -1,0 +1,1 @@
+"""The mean, the median and the vote."""

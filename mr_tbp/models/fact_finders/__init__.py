@@ -1,0 +1,1 @@
+"""Models in which trust in workers and belief in answers feed each other."""

@@ -1,0 +1,1 @@
+"""The TBP models as published."""

@@ -1,0 +1,1 @@
+"""Models of sources that copy, or that give several truths."""

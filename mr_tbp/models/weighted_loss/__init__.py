@@ -1,0 +1,1 @@
+"""Models that minimise a weighted distance from the claims."""
