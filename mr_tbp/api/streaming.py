@@ -50,7 +50,7 @@ def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -
 
     _check_half_life(order.tuning.get("half_life"))
     if order.plan.model:
-        _new_learner(order.plan, order.plan.model, "", None)
+        _new_learner(order.plan, order.plan.model, _likely_kind(order.plan), None)
     with closing(Feed(order.claims, order.follow)) as feed, StreamFolder(order.output) as folder:
         folder.undo_half_line(feed)
         saved, arrivals = folder.saved, Arrivals(feed, order.reading, stopping)
@@ -65,9 +65,9 @@ def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -
             learner = _resumed_learner(load_fit(order.start), order.plan, half_life, order.start)
             learner.flush()
         if feed.live:
-            kinds = [order.plan.kind] if order.plan.kind else catalog.entry(order.plan.model or "tbp").kinds
-            name = order.plan.model or catalog.DEFAULTS[kinds[0]]
-            dry_run(learner or _new_learner(order.plan, name, kinds[0], None))
+            kind = _likely_kind(order.plan)
+            name = order.plan.model or catalog.DEFAULTS[kind]
+            dry_run(learner or _new_learner(order.plan, name, kind, None))
         if not (readable := arrivals.wait()) and not saved:
             if stopping():
                 return
@@ -104,6 +104,11 @@ def partial_fit(
     if not learner.knowledge:
         raise InputError("there is no claim to work with: every label is blank")
     return learner.as_fit(), pl.concat(frames)
+
+
+def _likely_kind(plan: Plan) -> str:
+    """Before any label has been read."""
+    return plan.kind or catalog.entry(plan.model or "tbp").kinds[0]
 
 
 def _check_half_life(half_life: float | None) -> None:
