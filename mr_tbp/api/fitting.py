@@ -93,6 +93,7 @@ class Run:
             "tasks_without_claims": counts.unclaimed,
             "gold_tasks": counts.gold,
             "workers": len(self.survey.workers),
+            **({"anonymous": True} if self.claims.anonymous else {}),
             "learned": fit.model.describe(fit.parameters, fit.labels),
             "seconds": round(time.monotonic() - self.began, 3),
         }

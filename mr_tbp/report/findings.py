@@ -110,6 +110,8 @@ def flagged(workers: pl.DataFrame) -> pl.DataFrame:
 
 def whom_to_stop(folder: Folder) -> Finding:
     workers = folder.workers
+    if folder.run.get("anonymous"):
+        return Finding("The claims name no worker, so none is judged.")
     if "flag" not in workers.columns:
         if len(copiers := folder.copiers):
             listed = _listed(
@@ -124,16 +126,41 @@ def whom_to_stop(folder: Folder) -> Finding:
         alike = folder.kind != "mixed" and not folder.fit.model.several_truths
         hint = [f"The default model, {catalog.DEFAULTS[folder.kind]}, does."] if alike else []
         return Finding(f"The model {folder.model} flags no workers.", hint)
-    bad, notes = flagged(workers), []
-    if few := (workers["claims"] < FEW_CLAIMS).sum():
+    bad, notes = flagged(workers), _groups(workers)
+    claims = workers.group_by("worker").agg(pl.sum("claims"))["claims"]
+    if few := (claims < FEW_CLAIMS).sum():
         notes.append(f"{count(int(few), 'worker')} made under {FEW_CLAIMS} claims, too few to judge by.")
+    if bad.is_empty() and not _fits(folder.run.get("learned", {})):
+        return Finding("The model does not fit these claims, so it flags no worker.", notes, "warning")
     if bad.is_empty():
-        tone = "good" if 2 * few < len(workers) else "plain"
-        return Finding(f"No worker is flagged, of {len(workers):,}.", notes, tone)
-    share = percent(int(bad["claims"].sum()) / max(int(workers["claims"].sum()), 1))
-    names = [f"{readable(name)} ({flag})" for name, flag in bad["worker", "flag"].head(3).rows()]
-    headline = f"{len(bad):,} of {count(len(workers), 'worker')} flagged, with {share} of the claims."
+        tone = "good" if 2 * few < len(claims) else "plain"
+        return Finding(f"No worker is flagged, of {len(claims):,}.", notes, tone)
+    share = percent(int(bad["claims"].sum()) / max(int(claims.sum()), 1))
+    names = [f"{readable(name)} ({flag})" for name, flag in by_row(bad.head(3))["worker", "flag"].rows()]
+    headline = (
+        f"{bad['worker'].n_unique():,} of {count(len(claims), 'worker')} flagged, with {share} of the claims."
+    )
     return Finding(headline, [f"Look at the work of {_listed(names, len(bad))}.", *notes], "warning")
+
+
+def by_row(workers: pl.DataFrame) -> pl.DataFrame:
+    """Where a worker has a row per property, each row gets a name of its own."""
+    if "property" not in workers.columns:
+        return workers
+    return workers.with_columns(
+        worker=pl.concat_str("worker", "property", separator=" on ", ignore_nulls=True)
+    )
+
+
+def _fits(learned: dict[str, Any]) -> bool:
+    return all(part.get("fits", True) for part in (learned, *learned.get("by_property", {}).values()))
+
+
+def _groups(workers: pl.DataFrame) -> list[str]:
+    if "group" not in workers.columns or not (members := workers["group"].count()):
+        return []
+    groups = count(workers["group"].drop_nulls().n_unique(), "group")
+    return [f"{count(members, 'worker')} in {groups} share their mistakes, and count as fewer."]
 
 
 def _listed(names: list[str], total: int) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 from mr_tbp.kinds.values import readable
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis, Point
-from mr_tbp.report.findings import FEW_CLAIMS, flagged
+from mr_tbp.report.findings import FEW_CLAIMS, by_row, flagged
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, panel, table
 from mr_tbp.report.words import count, number, percent
@@ -19,7 +19,7 @@ _SHARES = "accuracy", "precision", "recall"
 
 
 def worker_panels(folder: Folder) -> list[Markup | None]:
-    workers = folder.workers
+    workers = by_row(folder.workers)
     measures = (
         ["bias", "noise"] if "noise" in workers.columns else [m for m in _MERITS if m in workers.columns][:1]
     )
@@ -36,6 +36,8 @@ def worker_panels(folder: Folder) -> list[Markup | None]:
         _weakest(workers, measures),
         _flagged(bad, measures),
         _copiers(folder),
+        _on_gold(workers),
+        _groups(workers),
     ]
 
 
@@ -141,3 +143,37 @@ def _copiers(folder: Folder) -> Markup | None:
     caption = "They share too many mistakes. Which of the two is the copier is less certain."
     heading = ["copier", "source", "probability", "shared tasks", "shared mistakes"]
     return panel("Probable copiers", caption, table(heading, rows, "llrrr"), wide=True)
+
+
+def _on_gold(workers: pl.DataFrame) -> Markup | None:
+    if "gold_accuracy" not in workers.columns:
+        return None
+    seen = workers.filter(pl.col("gold_claims") > 0)
+    listed = seen.sort("gold_claims", "worker", descending=[True, False]).head(_LISTED)
+    listed = listed.sort("gold_accuracy", descending=True, maintain_order=True)
+    rows = (
+        [readable(name), f"{claims:,}", percent(share)]
+        for name, claims, share in listed["worker", "gold_claims", "gold_accuracy"].rows()
+    )
+    caption = f"The {_LISTED} of {len(seen):,} with the most gold tasks." if len(seen) > _LISTED else None
+    return panel("Accuracy on gold", caption, table(["worker", "gold tasks", "right"], rows, "lrr"))
+
+
+def _groups(workers: pl.DataFrame) -> Markup | None:
+    if "group" not in workers.columns or not workers["group"].count():
+        return None
+    groups = workers.drop_nulls("group").group_by("group").agg(pl.col("worker").sort()).sort("group")
+    rows = (
+        [
+            str(group),
+            f"{len(names):,}",
+            ", ".join(map(readable, names[:_NAMED])) + " …" * (len(names) > _NAMED),
+        ]
+        for group, names in groups.head(_LISTED).rows()
+    )
+    caption = (
+        "They agree more than their skill explains: copiers, prompts of one model, or people who think alike."
+    )
+    return panel(
+        "Workers who err together", caption, table(["group", "workers", "who"], rows, "rrl"), wide=True
+    )

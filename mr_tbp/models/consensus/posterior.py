@@ -200,7 +200,7 @@ def _span(start: int, stop: int) -> Any:
 @inline
 def _cell(row: int, column: int, c: int, rare: int) -> tuple[np.uint64, np.uint64]:
     """The row and truth in `Chances` of a candidate in this row and column, if column c is the truth."""
-    return np.uint64(row + (c == column and column > rare)), np.uint64(min(np.int64(c), rare))
+    return np.uint64(row + (c == column and column > rare)), np.uint64(min(int(c), rare))
 
 
 @inline
