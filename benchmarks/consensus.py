@@ -6,8 +6,8 @@
 FOLDER has a folder per set, with claims.csv and truth.csv.
 
 `constants` tries each constant's values one at a time. A value is barred if a simulated crowd of
-tests/hard_crowds.py then fails. Of the others, the one with the least loss on the real sets is chosen.
-Each set is then scored under the values that the other sets chose.
+tests/hard_crowds.py then fails. The middle value stands, unless another has a clearly smaller loss on the
+real sets. Each set is then scored under the values that the other sets chose.
 """
 
 import argparse
@@ -29,16 +29,19 @@ VALUES = {
     "QUIRK_CLAIMS": (2.5, 5.0, 10.0),
     "LURE_PULL": (0.02, 0.05, 0.1),
     "CROWD_CLAIMS": (15.0, 40.0, 120.0),
-    "LEAD": (1.0, 1.2, 1.5),
+    "CROWD_CELL_CLAIMS": (3.0, 10.0, 30.0),
+    "LEAD": (1.2, 1.5, 1.8),
     "MOST_LURE": (0.15, 0.25, 0.35),
     "LEAST_LIKENESS": (0.1, 0.2, 0.35),
     "VOTE_POWER": (1.0, 2.0, 3.0),
     "DISTRUST": (100.0, 300.0, 1000.0),
     "DISTRUST_VOTE_POWER": (0.0, 2.0, 4.0),
     "BASE_HEAT": (1.5, 2.2, 3.3),
-    "SHARED_HEAT": (25.0, 37.0, 55.0),
+    "SHARED_HEAT": (37.0, 55.0, 80.0),
 }
 COUNTED = 80  # Truths, for a set to count.
+SEEDS = range(3), range(3, 6), range(6, 9)
+CLEARLY = 0.001  # Of the mean loss.
 GOLD, DRAWS = 50, 5
 
 
@@ -81,6 +84,12 @@ def show_table(rows):
     print(table.to_string(float_format="{:.3f}".format))
 
 
+def failing_crowd():
+    return next(
+        (kind for seeds in SEEDS for kind, make in CROWDS.items() if shortfalls(model(), make, seeds)), None
+    )
+
+
 def choose_constants(folder):
     sets, losses, tried = counted_sets(folder, COUNTED), {}, {}
     for name, values in VALUES.items():
@@ -88,8 +97,7 @@ def choose_constants(folder):
             change = () if value == getattr(constants, name) else ((name, value),)
             if change not in tried:
                 with under(change):
-                    failed = next((kind for kind, make in CROWDS.items() if shortfalls(model(), make)), None)
-                    tried[change] = failed or {set_: scores(*sets[set_])["loss"] for set_ in sets}
+                    tried[change] = failing_crowd() or {key: scores(*sets[key])["loss"] for key in sets}
             if isinstance(tried[change], str):
                 print(f"{name} = {value}: barred by {tried[change]}", flush=True)
             else:
@@ -97,9 +105,13 @@ def choose_constants(folder):
                 print(f"{name} = {value}: loss {np.mean(list(tried[change].values())):.4f}", flush=True)
 
     def chosen(by):
-        return dict(pd.DataFrame(losses).loc[by].mean().groupby(level=0).idxmin().tolist())
+        means = pd.DataFrame(losses).loc[by].mean()
+        means -= [CLEARLY * (value == VALUES[name][1]) for name, value in means.index]
+        return dict(means.groupby(level=0).idxmin().tolist())
 
     print("Chosen by all sets:", chosen(list(sets)))
+    with under(chosen(list(sets))):
+        print("Together they fail:", failing_crowd() or "no crowd")
     rows = {}
     for left_out, (claims, truth) in sets.items():
         with under(chosen([name for name in sets if name != left_out])):

@@ -60,7 +60,7 @@ def counts(tasks, workers, shared):
     return every, own, evidence
 
 
-def matrix(own, crowd):
+def matrix(own, crowd, caution):
     """(5), for one worker."""
 
     def times(theta, cells, prior):
@@ -71,7 +71,7 @@ def matrix(own, crowd):
         return theta * factor / (theta * factor).sum(axis=0)
 
     right = np.eye(len(crowd), dtype=bool)
-    theta = times(crowd, [right, ~right], constants.ABILITY_CLAIMS)
+    theta = times(crowd, [right, ~right], caution * constants.ABILITY_CLAIMS)
     theta = times(theta, range(len(crowd)), constants.HABIT_CLAIMS)
     return times(theta, np.ndindex(crowd.shape), constants.QUIRK_CLAIMS)
 

@@ -90,6 +90,7 @@ CROWDS = {
     "plain": lambda r: even(r, 500, 4, r.uniform(0.6, 0.95, 30)),
     "long_tail": lambda r: even(r, 1000, 3, r.uniform(0.45, 0.95, 600), 600, 4, tail=1),
     "three_equals": lambda r: even(r, 300, 2, 0.7, 3, 3),
+    "equals_with_few_claims": lambda r: even(r, 200, 2, 0.7, 100, 5),
     "tiny": lambda r: even(r, 40, 3, 0.75, 4, 3),
     "two_flawless": lambda r: even(r, 500, 3, np.r_[0.998, 0.998, np.full(6, 0.55)], 8, 8),
     "mostly_guessers": lambda r: guessers(r, 12, 600, 3, 0.85, 20, 7),
@@ -140,4 +141,5 @@ def shortfalls(estimator, make, seeds=range(3)):
 def _rarest_f1(answers, truth):
     classes, counts = np.unique(truth, return_counts=True)
     found, right = answers == classes[counts.argmin()], truth == classes[counts.argmin()]
-    return 2 * (found & right).sum() / (found.sum() + right.sum()) if counts.min() >= 10 else 0.0
+    rare = 10 <= counts.min() < counts.mean() / 2  # Else it is too small to judge by, or not rare.
+    return 2 * (found & right).sum() / (found.sum() + right.sum()) if rare else 0.0

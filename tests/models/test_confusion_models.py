@@ -139,3 +139,13 @@ def test_a_stream_learns_classes_that_come_late(model, classes, tmp_path):
 def test_bad_settings_are_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+@pytest.mark.parametrize("model", CONFUSION_MODELS)
+def test_the_confusion_table_is_by_truth_and_then_label(model):
+    """Every mistake goes to the next class."""
+    rows = model().fit(label_crowd(2000, 8, 3, skill=(0.7, 0.8), slip=1)[0]).tables_["confusion"]
+    assert list(rows.columns) == ["worker", "truth", "label", "probability"]
+    assert rows.groupby(["worker", "truth"])["probability"].sum().tolist() == pytest.approx([1] * 24)
+    mean = rows.groupby(["truth", "label"])["probability"].mean()
+    assert mean["c0", "c1"] > 0.15 > 0.08 > mean["c1", "c0"]

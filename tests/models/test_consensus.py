@@ -217,3 +217,12 @@ def test_only_those_at_or_below_chance_are_flagged():
     workers = mr_tbp.Consensus().fit(crowd.claims).workers_
     assert workers["flag"].dropna().to_dict() == {0: "contrary", 2: "random"}
     assert "where guessing gives 33%" in workers.loc[2, "flag_reason"]
+
+
+def test_abilities_differ_only_as_far_as_the_claims_prove():
+    def spread(accuracies):
+        crowd = hard_crowds.even(np.random.default_rng(0), 400, 2, accuracies, 100, 5)
+        matrices = mr_tbp.Consensus().fit(crowd.claims).tables_["confusion"]
+        return matrices.query("truth == label").groupby("worker")["probability"].mean().std()
+
+    assert 1.5 * spread(0.75) < spread(np.linspace(0.5, 1, 100))

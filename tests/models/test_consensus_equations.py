@@ -58,7 +58,9 @@ def test_the_kernel_equals_a_plain_sum_over_truths_and_lures(name):
 def test_a_workers_matrix_is_the_crowds_times_three_factors():
     estimator, parameters, block, _ = fitted("lures")
     sums = estimator._fit.model.e_step(parameters, block).workers
-    expected = [reference.matrix(own, parameters.shared["crowd"]) for own in sums["own"]]
+    expected = [
+        reference.matrix(own, parameters.shared["crowd"], parameters.shared["caution"]) for own in sums["own"]
+    ]
     np.testing.assert_allclose(estimator._fit.model.m_step(sums, parameters)["confusion"], expected)
 
 

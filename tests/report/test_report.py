@@ -2,6 +2,7 @@ import json
 import re
 from html import unescape
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,13 @@ import pytest
 from mr_tbp import catalog
 from mr_tbp.report.allocation import advise
 from mr_tbp.report.evaluation import against_gold, evaluate
+from mr_tbp.report.findings import whom_to_stop
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.page import page
 from mr_tbp.report.summary import summary
 from mr_tbp.results.shown import SHOWN_CLAIMS, SHOWN_TASKS, least_certain
 from tests.folders import claims_of, fitted, saved, with_properties
+from tests.hard_crowds import CROWDS
 from tests.label_crowds import label_crowd
 from tests.support import crowd, mr_tbp_command
 
@@ -224,3 +227,23 @@ def test_only_an_earlier_report_is_replaced(tmp_path):
     own = saved(tmp_path / "report.html", "my notes")
     assert "not a report" in mr_tbp_command("report", tmp_path, status=2).stderr
     assert own.read_text() == "my notes"
+
+
+def test_groups_and_accuracy_on_gold_are_shown(tmp_path):
+    alike = CROWDS["four_models_five_people"](np.random.default_rng(0))
+    folder = fitted(alike.claims, tmp_path, "consensus", gold=alike.gold(40))
+    assert "4 workers in 1 group share their mistakes" in summary(tmp_path)
+    shown = " ".join(words(page(folder)).split())
+    right = np.mean((alike.label == alike.truth[alike.task])[(alike.task < 40) & (alike.worker == 8)])
+    assert f" 8 40 {right:.0%} " in shown
+    assert "1 4 0, 1, 2, 3" in shown
+
+
+def test_a_worker_with_a_row_per_property_is_one_worker():
+    workers = {"worker": list("aab"), "property": list("xyx"), "claims": [30, 30, 40]}
+    workers = pl.DataFrame(workers | {"flag": ["random", "noisy", None]})
+    finding = whom_to_stop(SimpleNamespace(workers=workers, run={}))
+    assert finding.headline == "1 of 2 workers flagged, with 60% of the claims."
+    assert finding.notes == ["Look at the work of a on x (random), a on y (noisy)."]
+    misfit = SimpleNamespace(workers=workers[2:], run={"learned": {"by_property": {"x": {"fits": False}}}})
+    assert "does not fit" in whom_to_stop(misfit).headline

@@ -8,6 +8,7 @@ the choice on sets that had no part in it. The others answer to the crowds in te
 ABILITY_CLAIMS = 4.0  # Right and wrong ones: about four mistakes must happen before they say much.
 HABIT_CLAIMS = 2.5  # Of one label, whatever the truth. Habits differ more between people than ability.
 QUIRK_CLAIMS = 5.0  # In one cell of the matrix, which has the least evidence.
+MOST_CAUTION = 10.0  # The most by which ABILITY_CLAIMS grows where the workers seem all alike.
 LURE_CLAIMS = 5.0  # Few, as a member of a league follows it on every task.
 LURE_PULL = 0.05  # Further prior claims per claim, as claims alone hardly tell the lure from the truth.
 MIX_CLAIMS = 2.0  # The least that the crowd's mix of classes weighs in a worker's.
@@ -15,7 +16,7 @@ MIX_CAUTION = 0.25  # Of the measured prior count, as habits absorb part of the 
 
 # The crowd, (7).
 CROWD_CLAIMS = 40.0  # The most that one worker weighs in the crowd's tables, however busy.
-CROWD_CELL_CLAIMS = 3.0  # As QUIRK_CLAIMS. With fewer, a task of a small file would vouch for itself.
+CROWD_CELL_CLAIMS = 10.0  # As QUIRK_CLAIMS. With fewer, a task of a small file would vouch for itself.
 START_ACCURACY = 0.7  # Of a crowd of which nothing is known.
 START_CLAIMS = 4.0  # What that weighs in each class. A rare one is not as easy as the common ones suggest.
 LEAD = 1.5  # A class's own label leads the others by this factor, or a rare class would copy a common one.

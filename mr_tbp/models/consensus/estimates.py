@@ -24,6 +24,7 @@ def first_crowd(classes: int) -> Tables:
         "mistakes": even,
         "tasks": np.array(0.0),
         "purity": np.array(1.0),
+        "caution": np.array(1.0),
         "mix_claims": np.array(constants.MIX_CLAIMS),
         "correlation": np.array(constants.START_CORRELATION),
     }
@@ -32,25 +33,28 @@ def first_crowd(classes: int) -> Tables:
 def workers_from(sums: Tables, shared: Tables) -> Tables:
     """A worker with no claims gets the crowd's."""
     claims, own_claims, own_right = sums["claims"], sums["own_claims"], sums["own_right"]
+    caution = float(shared["caution"])
     typical, followed = shared["accuracy"], np.maximum(claims - own_claims, 0)
-    odds = typical / (1 - typical) * _ability(own_right, own_claims, typical * own_claims)
+    odds = typical / (1 - typical) * _ability(own_right, own_claims, typical * own_claims, caution)
     prior = constants.LURE_CLAIMS + constants.LURE_PULL * claims
     lure = (followed + prior * shared["lure"]) / (claims + prior)
     mix = (sums["met"] + shared["mix_claims"] * shared["shares"]) / (claims + shared["mix_claims"])[:, None]
     return {
-        "confusion": matrices(sums["own"], shared["crowd"]),
+        "confusion": matrices(sums["own"], shared["crowd"], caution),
         "accuracy": np.minimum(odds / (1 + odds), _SURE),
         "lure": lure.clip(1 - _SURE, _SURE),
         "mix": mix,
     }
 
 
-def matrices(counts: np.ndarray, crowd: np.ndarray) -> np.ndarray:
+def matrices(counts: np.ndarray, crowd: np.ndarray, caution: float) -> np.ndarray:
     """(5): the crowd's matrix times three factors, each of what the worker did over what was expected."""
     # Workers go last, as NumPy is fast only along a long last axis.
     counts = np.ascontiguousarray(np.moveaxis(counts, 0, -1))
     met, diagonal = counts.sum(axis=0), np.eye(len(crowd), dtype=bool)[..., None]
-    ability = _ability(np.einsum("ccw->w", counts), met.sum(axis=0), np.einsum("cc,cw->w", crowd, met))
+    ability = _ability(
+        np.einsum("ccw->w", counts), met.sum(axis=0), np.einsum("cc,cw->w", crowd, met), caution
+    )
     matrix = _normalised(crowd[..., None] * np.where(diagonal, ability, 1))
     habit = _ratio(counts.sum(axis=1), np.einsum("lcw,cw->lw", matrix, met), constants.HABIT_CLAIMS)
     matrix = _normalised(matrix * habit[:, None])
@@ -111,9 +115,9 @@ def _mix_claims(met: np.ndarray, claims: np.ndarray, shares: np.ndarray, purity:
     return constants.MIX_CLAIMS + constants.MIX_CAUTION * (1 / np.clip(correlation, 1 - _SURE, 1) - 1)
 
 
-def _ability(right: np.ndarray, claims: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def _ability(right: np.ndarray, claims: np.ndarray, expected: np.ndarray, caution: float) -> np.ndarray:
     """The factor on the odds of being right."""
-    prior = constants.ABILITY_CLAIMS
+    prior = caution * constants.ABILITY_CLAIMS
     return _ratio(right, expected, prior) / _ratio(claims - right, claims - expected, prior)
 
 

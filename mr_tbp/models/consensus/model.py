@@ -37,6 +37,7 @@ from mr_tbp.models.consensus import (
     outputs,
     posterior,
 )
+from mr_tbp.models.consensus.caution import caution
 from mr_tbp.models.consensus.evidence import Evidence
 from mr_tbp.models.consensus.migration import from_version_1
 from mr_tbp.models.consensus.options import Options, choose_classes, room
@@ -84,6 +85,7 @@ class Consensus(Model):
         sums = self._sums(evidence, posterior.taken_as(evidence.options, vote))
         start = {name: shared[name] for name in ("lure", "correlation")}
         shared = parameters.shared | estimates.crowd_from(sums.workers, sums.totals) | start
+        shared["caution"] = np.array(caution(sample, float(shared["accuracy"])))
         shared["usual"] = classifier.usual(evidence.options, shared["shares"])
         workers = self.m_step(sums.workers, replace(parameters, shared=shared))
         return Parameters(workers | {"lure": parameters.workers["lure"]}, shared)
