@@ -67,12 +67,12 @@ class Consensus(Model):
             # It must earn its weight. One that is sure and wrong would else capture the truths.
             shared |= {"has_prior": np.array(True), "prior_weight": np.array(0.0)}
         groups = alike.find_pairs(sample)
+        # A trial without caution, so that a league which could capture the truths does so and is seen.
+        trial = loop.refine(self, self._from_vote(sample, shared, groups), sample, _LEAGUE_ROUNDS, self.tol)
+        league = alike.find_league(trial.parameters, sample) & ~experts_in(self.experts, sample)
+        groups = alike.with_league(groups, league) if league.any() else groups
+        shared["caution"] = np.array(caution(sample, float(trial.parameters.shared["accuracy"])))
         parameters = self._from_vote(sample, shared, groups)
-        trial = loop.refine(self, parameters, sample, _LEAGUE_ROUNDS, self.tol).parameters
-        league = alike.find_league(trial, sample) & ~experts_in(self.experts, sample)
-        parameters = (
-            self._from_vote(sample, shared, alike.with_league(groups, league)) if league.any() else trial
-        )
         return self.adopt(parameters, sample.workers.find(survey.workers))
 
     def _from_vote(self, sample: Block, shared: Tables, groups: alike.Groups) -> Parameters:
@@ -85,7 +85,6 @@ class Consensus(Model):
         sums = self._sums(evidence, posterior.taken_as(evidence.options, vote))
         start = {name: shared[name] for name in ("lure", "correlation")}
         shared = parameters.shared | estimates.crowd_from(sums.workers, sums.totals) | start
-        shared["caution"] = np.array(caution(sample, float(shared["accuracy"])))
         shared["usual"] = classifier.usual(evidence.options, shared["shares"])
         workers = self.m_step(sums.workers, replace(parameters, shared=shared))
         return Parameters(workers | {"lure": parameters.workers["lure"]}, shared)
