@@ -98,7 +98,7 @@ def task(x, worker, parameters, anchor=None, anchor_precision=0.0):
             20 * np.minimum(scale.unit / t / np.sqrt(typical), 1),
         )
         kept = w * g * lam / (1 + (np.maximum(ratio - 1, -log_ratio) / fence) ** 4)
-        truth = mode + shared["smear"] * np.log(np.average(ratio, 0, kept)) / unit
+        truth = mode + shared["retransformation"] * np.log(np.average(ratio, 0, kept)) / unit
         truth = truth.clip(np.minimum(mode, d[min(1, n - 1)]), np.maximum(mode, d[max(n - 2, 0)]))
     mean = alpha @ truth
     noise = np.sqrt(alpha @ (1 / (typical * t**2)))

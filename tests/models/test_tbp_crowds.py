@@ -70,7 +70,7 @@ RULES = {
     "the likelier half": ("two-digit years", mean_error, 0.5, (splits, "_FAR", np.inf)),
     "odd tasks": ("a few tiny", error_of_the_last_ten, 0.2, constant(odd_odds=0.0)),
     "junk": ("a fifth too low", mean_error, 1.2, constant(junk_span=1e6)),
-    "guesses are low": ("guesses", mean_error, 0.7, constant(smear=0.0)),
+    "guesses are low": ("guesses", mean_error, 0.7, constant(retransformation=0.0)),
     "only guesses are low": ("errors that multiply", mean_error, 1.0, (scale, "_GUESSED", -1.0)),
     "a signed log scale": ("of all sizes", mean_error, 0.85, (scale, "_WIDE", np.inf)),
     "trust": (

@@ -45,6 +45,8 @@ class Arrivals:
     anonymous = False  # A stream refuses claims that name no worker.
 
     def __init__(self, feed: Feed, options: ReadOptions, stopping: Callable[[], bool]) -> None:
+        if options.ignore_gold:
+            raise InputError("--ignore-gold is for a platform's export, which a stream cannot read")
         if options.encoding and "\n,".encode(options.encoding).removeprefix(b"\xef\xbb\xbf") != b"\n,":
             raise InputError(f"a stream cannot read {options.encoding}; pipe it through `iconv -t utf-8`")
         for flag in "sheet", "worker_per":

@@ -12,8 +12,8 @@ def with_interval(block: Block, truth: np.ndarray, variance_ratio: float) -> Col
     freedom = np.where(sizes > 1, sizes - 1, np.nan)
     deviation = block.value - np.repeat(block.sum_by_task(block.value) / sizes, sizes)
     sd = np.sqrt(variance_ratio * block.sum_by_task(deviation**2) / freedom / sizes)
-    reach = student_975(freedom) * sd
-    return {"truth": truth, "sd": sd, "low": truth - reach, "high": truth + reach}
+    half_width = student_975(freedom) * sd
+    return {"truth": truth, "sd": sd, "low": truth - half_width, "high": truth + half_width}
 
 
 def student_975(freedom: np.ndarray) -> np.ndarray:

@@ -55,8 +55,13 @@ _TASKS_DIFFER = 2.0  # The least variance of a worker's tasks, over that of thei
 
 
 def sums_of(block: Block, y: np.ndarray, scale: Scale) -> np.ndarray:
+    """They are the same in every round, so the block keeps them, unless they would outweigh its claims."""
+    if block.memo.get("agreement", (None,))[0] == scale:
+        return block.memo["agreement"][1].copy()
     sums = np.zeros((len(block.workers), COLUMNS))
-    _add_sums(block.starts, block.worker, block.value, y, LIMIT * scale.reach, sums)
+    _add_sums(block.starts, block.worker, block.value, y, LIMIT * scale.truth_spread, sums)
+    if sums.size < block.claims:
+        block.memo["agreement"] = scale, sums.copy()
     return sums
 
 

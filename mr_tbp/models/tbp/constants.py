@@ -17,9 +17,9 @@ class Constants(NamedTuple):
     # The prior odds that a task is at no level: far noisier or far quieter than the rest of the file.
     odd_odds: float = 1e-3
     # Workers' biases are centred on something between their median (near 0) and their mean (large).
-    centre_tails: float = 8.0
+    centre_freedom: float = 8.0
     # People who guess an amount guess low, so on the log scale their mean is nearer than their middle.
-    smear: float = 1.0
+    retransformation: float = 1.0
     # How strongly a file's tasks are taken to be all exact or all not, where the claims leave that open.
     one_kind: float = 0.5
     # A truth moves to a claimed value as its probability goes from this far below a half to as far above.

@@ -78,10 +78,10 @@ def prior_claims(shared: Tables) -> np.ndarray:
 
 
 def learn_priors(
-    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables, tails: float
+    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables, freedom: float
 ) -> tuple[Tables, np.ndarray]:
     """The new shared tables, and the shift that centres each level's biases."""
-    shift, anchors = _centre(sums, precision, trust, shared, tails)
+    shift, anchors = _centre(sums, precision, trust, shared, freedom)
     shrunk = shrink(shifted(sums, shift), precision, shared)
     # MacKay's update, far quicker than EM's. The start counts as one more worker.
     starts = np.concatenate([START_BIAS_SPREAD, START_NOISE_SPREAD])
@@ -115,7 +115,7 @@ def shifted(sums: np.ndarray, shift: np.ndarray) -> np.ndarray:
 
 
 def _centre(
-    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables, tails: float
+    sums: np.ndarray, precision: np.ndarray, trust: np.ndarray, shared: Tables, freedom: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The middle worker's bias per level, and how many workers in effect decide it.
 
@@ -139,6 +139,6 @@ def _centre(
         shift = average(raw, weights / np.sqrt((raw - shift) ** 2 + error))
     for _ in range(_CAUCHY_STEPS):
         square = (raw - shift) ** 2 + error
-        shift = average(raw, weights / (square + tails * np.exp(average(np.log(square), weights))))
+        shift = average(raw, weights / (square + freedom * np.exp(average(np.log(square), weights))))
     # With no claims to go by, nothing moves.
     return shift[:, 0] * weights.sum(1) / (weights.sum(1) + 1e-3), weights.sum(1) ** 2 / (weights**2).sum(1)

@@ -103,8 +103,8 @@ def exact_share(shared: Tables) -> float:
 def agreed(found: Patterns, shared: Tables) -> Agreed:
     on, claims, probability = found.counts[:, ON], found.counts.sum(1), np.zeros(len(found.value))
     for k, (shares, slips) in enumerate(zip(shared["components"], shared["slips"], strict=True)):
-        # With under a fifth of the claims on one value, no exact component has a chance.
-        rows = np.flatnonzero((claims > 1) & (5 * on >= claims) & ((found.value == 0) == k))
+        # With under a quarter of the claims on one value, no exact component has a chance.
+        rows = np.flatnonzero((claims > 1) & (4 * on >= claims) & ((found.value == 0) == k))
         counts, rivals, _, pattern = _distinct(found.counts[rows], found.rivals[rows])
         posterior = _posterior(counts, rivals, _rounded(counts), shares, slips)
         probability[rows] = posterior[:, IS_EXACT[k]].sum(1)[pattern]

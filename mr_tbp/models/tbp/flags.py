@@ -67,7 +67,7 @@ def _reason(sums: Sums, scale: Scale) -> tuple[str, str]:
     if sums.far > sums.n / 2 and ratio_spread < _STEADY * min(abs(ratio), 2) and abs(ratio) > 0.1:
         times = np.exp(np.clip(ratio, -500, 500))
         return "scale", f"most of {claims} are about {times:.3g} times the other workers', as in another unit"
-    if abs(sums.x) > 0.95 * agreement.LIMIT * scale.reach * sums.n:
+    if abs(sums.x) > 0.95 * agreement.LIMIT * scale.truth_spread * sums.n:
         return "noisy", f"nearly all of {claims} lie far outside everyone else's range"
     if xx < _FLAT * mm and correlation < _CLOSE:
         return "constant", f"{claims} are all near {own:.3g}, on tasks that others tell apart"

@@ -34,7 +34,7 @@ class Calibration:
     plain_shift: float = 0.0
     plain_tilt: float = 0.0
     to_mean: float = 0.0  # The share of the way to the claims' mean,
-    mean_reach: float = 0.0  # as far as gold has seen it lie from the answer.
+    mean_distance: float = 0.0  # as far as gold has seen it lie from the answer.
     least_answer: float = 0.0  # The range of answers over which the lines hold.
     most_answer: float = 0.0
     keeps_exact: float = 0.0  # 1 if values claimed as exact are left alone.
@@ -63,7 +63,7 @@ class Calibration:
         width = np.ptp(scale.forward(np.array([self.least_answer, self.most_answer])))
         fade = np.clip(1 - np.abs(y - y_seen) / np.maximum(width, 2 * np.abs(step) + 1e-100), 0, 1)
         amount = fade * (1 - self.keeps_exact * answers.exact)
-        to_mean = self.to_mean * (answers.mean - answers.truth).clip(-self.mean_reach, self.mean_reach)
+        to_mean = self.to_mean * (answers.mean - answers.truth).clip(-self.mean_distance, self.mean_distance)
         return np.where(amount > 0, scale.back(y + amount * step) + amount * to_mean, answers.truth)
 
     def step(self, answer: np.ndarray, scale: Scale) -> np.ndarray:
@@ -121,7 +121,10 @@ def _correction(
 ) -> tuple[Calibration, np.ndarray]:
     truth, gap = answers.truth, answers.mean - answers.truth
     y, y_gold = scale.forward(truth), scale.forward(gold)
-    spread = min(y_gold.std(), y.std()) > _LEAST_SPREAD * scale.reach or np.ptp(y_gold) > 4 * scale.reach
+    spread = (
+        min(y_gold.std(), y.std()) > _LEAST_SPREAD * scale.truth_spread
+        or np.ptp(y_gold) > 4 * scale.truth_spread
+    )
     candidates = [Candidate(np.zeros(5), truth, 0)]
     for size in (1, 2) if spread and len(gold) > _LEAST_TASKS and np.ptp(y) else (1,):
         line, errors = _robust_line(y, y_gold - y, size)
@@ -146,7 +149,7 @@ def _correction(
     shift, tilt, plain_shift, plain_tilt, to_mean = np.average([one.terms for one in candidates], 0, weights)
     lines = {"shift": shift, "tilt": tilt, "plain_shift": plain_shift, "plain_tilt": plain_tilt}
     least, most = scale.back(np.array([y.min(), y.max()]) + np.array([-1, 1]) * _BEYOND * np.ptp(y))
-    seen = {"mean_reach": np.abs(gap).max(), "least_answer": least, "most_answer": most}
+    seen = {"mean_distance": np.abs(gap).max(), "least_answer": least, "most_answer": most}
     return replace(found, to_mean=to_mean, **lines, **seen), np.average(held_out, 0, weights)
 
 

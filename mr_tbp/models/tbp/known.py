@@ -38,9 +38,13 @@ def experts_answers(block: Block, patterns: tuple[str, ...]) -> Experts:
 
 def by_experts(columns: Columns, experts: Experts) -> Columns:
     """The crowd's columns, with the experts' answers where they gave any."""
-    reach = student_975(np.maximum(experts.claims - 1, 1)) * experts.sd
-    theirs = {"truth": experts.median, "low": experts.median - reach, "high": experts.median + reach}
-    theirs |= {"sd": experts.sd, "own_sd": np.zeros(len(reach))}
+    half_width = student_975(np.maximum(experts.claims - 1, 1)) * experts.sd
+    theirs = {
+        "truth": experts.median,
+        "low": experts.median - half_width,
+        "high": experts.median + half_width,
+    }
+    theirs |= {"sd": experts.sd, "own_sd": np.zeros(len(half_width))}
     return columns | {name: np.where(experts.claims > 0, theirs[name], columns[name]) for name in theirs}
 
 

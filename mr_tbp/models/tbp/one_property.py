@@ -126,7 +126,7 @@ class OneProperty(Settings):
             _turned(some["precision"]),
             some["trust"],
             shared,
-            self.constants.centre_tails,
+            self.constants.centre_freedom,
         )
         learned |= agreement.learn(some["agreement"], shared)
         learned["junk"] = crowd.junk_share(*totals["junk"])

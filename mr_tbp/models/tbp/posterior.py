@@ -18,8 +18,8 @@ from mr_tbp.models.tbp.task import (
     Task,
     evidence,
     odd_evidence,
-    smearing,
     solve,
+    step_to_mean,
     widened,
 )
 from mr_tbp.native import inline, kernel, lanes
@@ -79,7 +79,7 @@ class Estimates(NamedTuple):
 
     truth: np.ndarray
     variance: np.ndarray
-    mode: np.ndarray  # z itself, before smearing.
+    mode: np.ndarray  # z itself, before retransformation.
     noise: np.ndarray  # Of a typical claim on the task.
     difficulty: np.ndarray
     odd: np.ndarray  # The probability that the task is at no level.
@@ -105,7 +105,7 @@ class Posterior:
         bounds = scale.forward(np.array([scale.lower, scale.upper]))
         lower, upper = bounds.tolist() if scale.name == "bounded" else (-np.inf, np.inf)
         junk = float(shared["junk"]) * robust
-        learned = {name: float(shared[name]) for name in ("evenness", "smear")}
+        learned = {name: float(shared[name]) for name in ("evenness", "retransformation")}
         self._crowd = Crowd(
             in_lanes(workers["bias"], root, 1 / root, workers["bias_variance"], padding=(0, 1, 1, 0)),
             np.ascontiguousarray(trust),
@@ -305,9 +305,9 @@ def _estimate(
         variance += _of_levels(crowd, CENTRE_VARIANCE) / (at.t * at.t)
         mode = lanes.minimum(lanes.maximum(at.z, least), most)
         z = mode
-        if crowd.log_unit and task.constants.smear:
+        if crowd.log_unit and task.constants.retransformation:
             log_unit = crowd.log_unit if median >= crowd.zero else -crowd.log_unit
-            z += task.constants.smear * smearing(task, at, log_unit, typical)
+            z += task.constants.retransformation * step_to_mean(task, at, log_unit, typical)
             # No single claim may carry the truth past all the others.
             inner = min(1, len(task.offset) - 1)
             z = lanes.minimum(z, lanes.maximum(mode, task.offset[-1 - inner]))

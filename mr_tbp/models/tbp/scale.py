@@ -34,7 +34,7 @@ class Scale:
     offset: float = 1.0  # Claims this near the origin are on a plain scale still.
     centre: float = 0.0  # The typical truth.
     unit: float = 1.0  # The usual distance of a claim from its task's median.
-    reach: float = 1.0  # The spread of the truths, in units.
+    truth_spread: float = 1.0  # In units.
     step: float = 0.0  # Claims come no finer than this.
     origin: float = 0.0  # Of the log scale.
 
@@ -60,7 +60,7 @@ class Scale:
         usual = float(np.quantile(distance, _USUAL, method="lower")) if len(distance) else 0.0
         unit = max(usual, step * float(raw.slope(centre)) / 2) or 1e-9 * abs(centre) or 1e-9
         unit = max(unit, _LEAST_UNIT)
-        return replace(raw, centre=centre, unit=unit, reach=max((high - low) / 2.56 / unit, 1.0))
+        return replace(raw, centre=centre, unit=unit, truth_spread=max((high - low) / 2.56 / unit, 1.0))
 
     def cuts_off(self, sample: Block) -> bool:
         """Whether claims run right up to a bound. If they pile up on one, they were clipped instead."""

@@ -21,7 +21,7 @@ def upper_is_right(low: np.ndarray, high: np.ndarray, shared: Tables) -> np.ndar
     probability, far = np.full(len(low), 0.5), _far_apart(low, high, Scale.of(shared))
     scale, high_slips = Scale(*shared["truths_scale"].tolist()), shared["high_slips"]
     y = np.clip([scale.forward(low[far]), scale.forward(high[far])], -1e100, 1e100)
-    log_density = -(_FREEDOM + 1) / 2 * np.log1p((y / scale.reach) ** 2 / _FREEDOM)
+    log_density = -(_FREEDOM + 1) / 2 * np.log1p((y / scale.truth_spread) ** 2 / _FREEDOM)
     log_odds = log_density[1] - log_density[0] + np.log((1 - high_slips) / high_slips)
     probability[far] = sigmoid(log_odds)
     return probability

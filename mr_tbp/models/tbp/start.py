@@ -82,7 +82,7 @@ def first_guess(choice: Choice, sample: Block, trust: np.ndarray, constants: Con
         "compared": np.array(float(sample.claims > len(sample))),
         "centre_variance": np.zeros(levels),
         "freedom": np.array(0.0),
-        "smear": np.array(constants.smear * looks_guessed(sample, scale.step)),
+        "retransformation": np.array(constants.retransformation * looks_guessed(sample, scale.step)),
         "evenness": np.array(evenness),
         "known_share": np.array(1.0),
         "usual_noise": np.array(0.0),

@@ -216,15 +216,15 @@ def widened(task: Task, at: Solution) -> tuple[Lanes, Lanes, Lanes]:
             task.weight[i] * claim.weight * claim.root_precision * claim.root_precision * at.t * at.variance
         )
         blur += share * share * bias_variance
-        doubt = _SURE * lanes.sqrt(bias_variance)
-        least = lanes.minimum(least, task.offset[i] - (claim.bias - doubt) / at.t)
-        most = lanes.maximum(most, task.offset[i] - (claim.bias + doubt) / at.t)
+        margin = _SURE * lanes.sqrt(bias_variance)
+        least = lanes.minimum(least, task.offset[i] - (claim.bias - margin) / at.t)
+        most = lanes.maximum(most, task.offset[i] - (claim.bias + margin) / at.t)
     # The variational variance leaves out that of the claims' weights.
     return at.variance * ((task.freedom + 3) / (task.freedom + 1)) + blur, least, most
 
 
 @inline
-def smearing(task: Task, at: Solution, log_unit: float, typical_precision: Lanes) -> Lanes:
+def step_to_mean(task: Task, at: Solution, log_unit: float, typical_precision: Lanes) -> Lanes:
     """On the log scale: the step from z to the mean of the corrected claims, wild ones aside.
 
     `log_unit` is a unit in natural logs, and negative for a negative truth.

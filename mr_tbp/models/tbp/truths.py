@@ -77,10 +77,10 @@ def intervals(
         low, high = map(scale.forward, block.middles())
         widest = np.log(_WIDEST ** (1 + measured)) / scale.unit + (high - low) / 2
         sd = np.minimum(sd, widest / answers.quantile)
-    reach, slope = sd * answers.quantile, scale.slope(middle)
+    half_width, slope = sd * answers.quantile, scale.slope(middle)
     return {
         "sd": sd / slope,
         "own_sd": np.minimum(np.sqrt(answers.variance), sd) / slope,
-        "low": np.minimum(scale.back(middle - reach), truth),
-        "high": np.maximum(scale.back(middle + reach), truth),
+        "low": np.minimum(scale.back(middle - half_width), truth),
+        "high": np.maximum(scale.back(middle + half_width), truth),
     }

@@ -32,7 +32,7 @@ def migrated(stored: Parameters, worker_claims: np.ndarray) -> Parameters:
         "scale": scale.table(),
         "truths_scale": scale.table(),
         "high_slips": np.array(0.5),
-        "smear": np.array(0.7),
+        "retransformation": np.array(0.7),
         "centre_variance": old["drift"],
         "usual_noise": np.array(0.0),
         "known_share": np.array(1.0),

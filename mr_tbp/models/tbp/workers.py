@@ -40,7 +40,7 @@ def describe_workers(parameters: Parameters, freedom: float) -> Columns:
     own_part = shared["bias_spread"][0] / shared["bias_spread"].sum()
     in_step = own_part / (1 + overall(workers["sums"][:, WEIGHT]))
     unsure = in_step * overall(np.sqrt(bias_variance)) ** 2 + (1 - in_step) * overall(bias_variance, share**2)
-    reach = NORMAL_975 * np.sqrt(unsure + shared["centre_variance"] @ share**2)
+    half_width = NORMAL_975 * np.sqrt(unsure + shared["centre_variance"] @ share**2)
     mean_bias, variance = overall(bias), overall(noise**2)
     claims = workers["sums"][:, COUNT] * freedom / (freedom + 3) + crowd.prior_claims(shared).min()
     factor = np.exp(NORMAL_975 * np.sqrt(overall(noise**4 / claims, share**2) / variance**2 / 2))
@@ -53,8 +53,8 @@ def describe_workers(parameters: Parameters, freedom: float) -> Columns:
     empty = pl.Series([None], dtype=pl.String).new_from_index(0, len(bias))
     columns = {
         "bias": offset(mean_bias),
-        "bias_low": offset(mean_bias - reach),
-        "bias_high": offset(mean_bias + reach),
+        "bias_low": offset(mean_bias - half_width),
+        "bias_high": offset(mean_bias + half_width),
         "noise": mean_noise,
         "noise_low": mean_noise / factor,
         "noise_high": mean_noise * factor,
