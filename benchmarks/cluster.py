@@ -22,7 +22,7 @@ from mr_tbp.engines.mapreduce.simulated import Inline
 from mr_tbp.native import compiler
 from mr_tbp.simulation import simulate
 
-CLUSTER = sys.executable, str(Path(__file__).parents[1] / "hadoop_conf" / "cluster.py")
+CLUSTER = *MR_TBP, "hadoop"
 
 
 def jobs() -> None:

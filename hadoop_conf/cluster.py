@@ -1,8 +1,8 @@
 """Start or stop a single-node Hadoop that listens on loopback only.
 
-    eval "$(python hadoop_conf/cluster.py start)"          HDFS; jobs run in the client's JVM
-    eval "$(python hadoop_conf/cluster.py start --yarn)"   HDFS and YARN (Linux)
-    python hadoop_conf/cluster.py stop
+    eval "$(mr-tbp hadoop start)"          HDFS; jobs run in the client's JVM
+    eval "$(mr-tbp hadoop start --yarn)"   HDFS and YARN (Linux)
+    mr-tbp hadoop stop
 
 It runs the Hadoop in HADOOP_HOME if there is one, or else Apache's jars, which Maven fetches.
 """
@@ -16,10 +16,12 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-DEFAULT_HOME = HERE.parent / ".hadoop"
+DEFAULT_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mr-tbp-hadoop")
 DAEMONS = {
     "namenode": "hdfs.server.namenode.NameNode",
     "datanode": "hdfs.server.datanode.DataNode",
@@ -45,6 +47,8 @@ def jar_folders(profile: str | None = None) -> list[Path]:
         ] + [installed / "tools" / "lib"]
     folder = DEFAULT_HOME / ("jars" if not profile else f"jars-{profile}")
     if not folder.exists():
+        if not shutil.which("mvn"):
+            sys.exit("Set HADOOP_HOME to a Hadoop, or install Maven, which then fetches Apache's.")
         print("Fetching Hadoop's jars with Maven (first use only)", file=sys.stderr)
         draft = folder.with_suffix(".draft")
         goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={draft}"]
@@ -57,7 +61,10 @@ def jar_folders(profile: str | None = None) -> list[Path]:
 
 
 def configure(home: Path, jars: list[Path], yarn: bool = False, port: int = 9000, enter: str = "") -> None:
-    """Make `home` a HADOOP_HOME: the settings, the streaming jar, and a `bin/hadoop` that starts Java."""
+    """Make `home` a HADOOP_HOME: the settings, the streaming jar, and a `bin/hadoop` that starts Java.
+
+    `enter` is shell code that may set $enter to a command to run Java with.
+    """
     conf = home / "etc" / "hadoop"
     for folder in conf, home / "bin", home / "logs", home / "share" / "hadoop" / "tools" / "lib":
         folder.mkdir(parents=True, exist_ok=True)
@@ -82,7 +89,7 @@ def configure(home: Path, jars: list[Path], yarn: bool = False, port: int = 9000
         "CLASSPATH": ",".join(classpath),
         "JAVA": " ".join(java),
         "CORES": cores,
-        "MEMORY": 768 + 1536 * max(2, min(cores, 8)),
+        "MEMORY": 2 * 1536 + 4096 * max(2, min(cores, 8)),
     }
     for template in [*HERE.glob("*-site.xml"), HERE / "log4j.properties"]:
         text = template.read_text()
@@ -97,71 +104,102 @@ def configure(home: Path, jars: list[Path], yarn: bool = False, port: int = 9000
     (home / "bin" / "hadoop").write_text(
         f"#!/bin/sh\nexport JAVA_HOME={shlex.quote(str(java_home))}\n"
         f"export HADOOP_HOME={home} HADOOP_CONF_DIR={conf}\n"
-        f'case "$1" in\n{cases}  *) main="$1" ;;\nesac\nshift\n{enter}\n'
+        f'case "$1" in\n{cases}  *) main="$1" ;;\nesac\nshift\nenter=\n{enter}\n'
         f'exec $enter {command} $HADOOP_CLIENT_OPTS $main "$@"\n'
     )
     (home / "bin" / "hadoop").chmod(0o755)
 
 
-def start(home: Path, yarn: bool, port: int) -> None:
-    if running(home):
-        sys.exit(f"A cluster is running in {home}; stop it first.")
-    jars, enter = jar_folders(), ""
-    (home / "logs").mkdir(parents=True, exist_ok=True)
-    processes: dict[str, subprocess.Popen[bytes]] = {}
+def override(home: Path, site: str, settings: dict[str, object]) -> None:
+    """Add to a file such as yarn-site.xml, in which the last value of a name holds."""
+    path = home / "etc" / "hadoop" / site
+    text = path.read_text() if path.exists() else "<configuration></configuration>"
+    added = "".join(f"<property><name>{k}</name><value>{v}</value></property>" for k, v in settings.items())
+    path.write_text(text.replace("</configuration>", f"{added}</configuration>"))
 
-    def spawn(name: str, *command: str | Path) -> None:
-        with (home / "logs" / f"{name}.log").open("w") as log:
-            processes[name] = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, cwd=home
+
+class Node:
+    """The processes of one machine. Their ids are kept in `home`, for `stop`."""
+
+    def __init__(self, home: Path) -> None:
+        self.home, self.processes = home, dict[str, subprocess.Popen[bytes]]()
+        (home / "logs").mkdir(parents=True, exist_ok=True)
+
+    def spawn(self, name: str, *command: str | Path) -> None:
+        with (self.home / "logs" / f"{name}.log").open("w") as log:
+            self.processes[name] = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                cwd=self.home,
             )
-        marks = {process.pid: birth(process.pid) for process in processes.values()}
-        (home / "processes.json").write_text(json.dumps(marks))
+        marks = {process.pid: birth(process.pid) for process in self.processes.values()}
+        (self.home / "processes.json").write_text(json.dumps(marks))
 
-    def hadoop(*arguments: str) -> str:
-        return subprocess.run([home / "bin" / "hadoop", *arguments], capture_output=True, text=True).stdout
+    def hadoop(self, *arguments: str) -> str:
+        return subprocess.run(
+            [self.home / "bin" / "hadoop", *arguments], capture_output=True, text=True
+        ).stdout
 
-    def wait_until(ready) -> None:  # type: ignore[no-untyped-def]
+    def wait_until(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + 300
         while not ready():
-            ended = [name for name, process in processes.items() if process.poll() is not None]
+            ended = [name for name, process in self.processes.items() if process.poll() is not None]
             if ended or time.monotonic() > deadline:
-                sys.exit(f"The {' and '.join(ended) or 'cluster'} did not start; see {home / 'logs'}")
+                sys.exit(f"The {' and '.join(ended) or 'cluster'} did not start; see {self.home / 'logs'}")
             time.sleep(0.5)
 
-    try:
-        if yarn:
-            # Others than root need a user namespace to make a network namespace in.
-            user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-            spawn(
-                "namespace",
-                "unshare",
-                "--net",
-                *user,
-                "sh",
-                "-c",
-                "ip link set lo up && echo up && exec sleep infinity",
-            )
-            wait_until(lambda: (home / "logs" / "namespace.log").read_text() == "up\n")
-            holder = processes["namespace"].pid
-            options = f"--target {holder} --net" + " --user --preserve-credentials" * bool(user)
-            enter = f'[ /proc/self/ns/net -ef /proc/{holder}/ns/net ] || enter="nsenter {options}"'
-        configure(home, jars, yarn, port, f"enter=\n{enter}")
-        if not (home / "data" / "dfs" / "name" / "current").exists():
-            hadoop(f"org.apache.hadoop.{DAEMONS['namenode']}", "-format", "-nonInteractive")
-        for name in list(DAEMONS)[: 4 if yarn else 2]:
-            spawn(name, home / "bin" / "hadoop", f"org.apache.hadoop.{DAEMONS[name]}")
-        wait_until(
+    def isolate(self, *unshare: str) -> int:
+        """Make a network namespace that has only loopback. Gives the process that holds it."""
+        self.spawn("namespace", *unshare, "sh", "-c", "ip link set lo up && echo up && exec sleep infinity")
+        self.wait_until(lambda: (self.home / "logs" / "namespace.log").read_text() == "up\n")
+        return self.processes["namespace"].pid
+
+    def run(self, daemons: list[str]) -> None:
+        if "namenode" in daemons and not (self.home / "data" / "dfs" / "name" / "current").exists():
+            self.hadoop(f"org.apache.hadoop.{DAEMONS['namenode']}", "-format", "-nonInteractive")
+        for name in daemons:
+            self.spawn(name, self.home / "bin" / "hadoop", f"org.apache.hadoop.{DAEMONS[name]}")
+
+    def wait_for_nodes(self, count: int, yarn: bool) -> None:
+        self.wait_until(
             lambda: (
-                "Live datanodes (1)" in (report := hadoop("dfsadmin", "-report"))
+                f"Live datanodes ({count})" in (report := self.hadoop("dfsadmin", "-report"))
                 and "Safe mode is ON" not in report
             )
         )
-        wait_until(lambda: not yarn or "RUNNING" in hadoop("node", "-list"))
+        self.wait_until(lambda: not yarn or self.hadoop("node", "-list").count("RUNNING") == count)
+
+
+# Others than root need a user namespace to make a network namespace in.
+UNSHARE = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])]
+
+
+def nsenter(holder: int, *more: str) -> list[str]:
+    user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
+    return ["nsenter", "--target", str(holder), "--net", *user, *more]
+
+
+def entering(holder: int, *more: str) -> str:
+    """For `configure`: `bin/hadoop` enters the namespace, unless it is called from there."""
+    return f'[ /proc/self/ns/net -ef /proc/{holder}/ns/net ] || enter="{" ".join(nsenter(holder, *more))}"'
+
+
+def start(home: Path, yarn: bool, port: int, settings: dict[str, dict[str, object]] | None = None) -> None:
+    if running(home):
+        sys.exit(f"A cluster is running in {home}; stop it first.")
+    jars, node = jar_folders(), Node(home)
+    try:
+        configure(home, jars, yarn, port, entering(node.isolate(*UNSHARE)) if yarn else "")
+        for site, values in (settings or {}).items():
+            override(home, site, values)
+        node.run(list(DAEMONS)[: 4 if yarn else 2])
+        node.wait_for_nodes(1, yarn)
     except BaseException:
         stop(home)
         raise
-    print(f"export HADOOP_HOME={home}")
 
 
 def birth(pid: int | str) -> str:
@@ -182,13 +220,15 @@ def stop(home: Path) -> None:
     """HDFS's files stay in `home`."""
     for number in signal.SIGTERM, signal.SIGKILL:
         for pid in running(home):
-            os.kill(pid, number)
-        deadline = time.monotonic() + 20
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+        # A node manager ends its containers at once, and then waits in vain for the resource manager.
+        deadline = time.monotonic() + 6
         while running(home) and time.monotonic() < deadline:
             time.sleep(0.2)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("action", choices=["start", "stop"])
     parser.add_argument("--yarn", action="store_true", help="run YARN too, in a network namespace")
@@ -196,13 +236,16 @@ def main() -> None:
         "--home", type=Path, default=DEFAULT_HOME / "node", help="for settings, data and logs"
     )
     parser.add_argument("--port", type=int, default=9000, help="the name node's")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     home = options.home.resolve()
     if options.action == "stop":
         return stop(home)
+    if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+        sys.exit("Hadoop needs Java 17; set JAVA_HOME, or put it on the PATH.")
     if any(shlex.quote(str(path)) != str(path) for path in (home, *jar_folders())):
         sys.exit("Hadoop cannot run from a folder with spaces or quotes in its path.")
-    return start(home, options.yarn, options.port)
+    start(home, options.yarn, options.port)
+    return print(f"export HADOOP_HOME={home}")
 
 
 if __name__ == "__main__":

@@ -8,10 +8,9 @@
   <property><name>yarn.resourcemanager.scheduler.class</name><value>org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler</value></property>
   <property><name>yarn.resourcemanager.nodemanagers.heartbeat-interval-ms</name><value>200</value></property>
   <property><name>yarn.nodemanager.log-dirs</name><value>@HOME@/logs/containers</value></property>
-  <!-- Room for the application master, and a task on each core. -->
+  <!-- Room for two application masters, and a task on each core. -->
   <property><name>yarn.nodemanager.resource.memory-mb</name><value>@MEMORY@</value></property>
   <property><name>yarn.scheduler.minimum-allocation-mb</name><value>256</value></property>
   <property><name>yarn.scheduler.maximum-allocation-mb</name><value>@MEMORY@</value></property>
-  <property><name>yarn.nodemanager.vmem-check-enabled</name><value>false</value></property>
   <property><name>yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage</name><value>99</value></property>
 </configuration>

@@ -10,5 +10,6 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "MR_TBP_PSEUDONYM_KEY": "testing",
     "OPENBLAS_NUM_THREADS": "1",
 }

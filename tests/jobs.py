@@ -6,14 +6,14 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import polars as pl
+from polars.testing import assert_frame_equal
 
 from tests.support import crowd, mr_tbp_command
 
 ODD = 'it\'s a "$(touch pwned)" place'
-CLUSTER = sys.executable, Path(__file__).parents[1] / "hadoop_conf" / "cluster.py"
+CLUSTER = sys.executable, "-m", "mr_tbp", "hadoop"
 CLUSTER_ROUNDS = "--max-rounds", 2, "--tol", 0
 
 
@@ -26,6 +26,36 @@ def claims_file(folder, tasks=1500, seed=0):
     )
     claims.with_columns(odd).write_csv(path := folder / f"claims-{seed}.csv")
     return path
+
+
+def lake(folder, kind="numeric", days=3, tasks=600):
+    """Parquet in partitions by property and day, as pandas and Spark write it. Gives it, gold and truths."""
+    claims, truths = [], []
+    for seed, name in enumerate(["height", "leaf area"]):
+        some, known = crowd(tasks=tasks, workers=30, seed=seed)
+        for frames, frame, column in (claims, some, "label"), (truths, known, "truth"):
+            value = pl.col(column) + 100 * seed
+            value = value if kind == "numeric" else "c" + (value // 15).cast(pl.Int64).cast(pl.String)
+            frames.append(frame.select("^(task|worker)$", value.alias(column), property=pl.lit(name)))
+    claims = pl.concat(claims).with_columns(day=pl.int_range(pl.len()) % days)
+    claims.to_pandas().to_parquet(folder / "lake", partition_cols=["property", "day"])
+    (folder / "lake" / "_SUCCESS").touch()
+    (truths := pl.concat(truths)).write_csv(folder / "truth.csv")
+    truths.gather_every(20).write_csv(folder / "gold.csv")
+    return folder / "lake", folder / "gold.csv", folder / "truth.csv"
+
+
+def table(path):
+    """A CSV file, or a folder of parts."""
+    parts = sorted(path.glob("part-*")) if path.is_dir() else [path]
+    return pl.concat(pl.read_csv(part, glob=False, infer_schema_length=None) for part in parts)
+
+
+def assert_same_table(folder, reference, name="truths.csv", ordered=True):
+    found, wanted = table(folder / name), table(reference / name)
+    if not ordered:
+        found, wanted = (frame.sort(pl.col("^(task|property|label)$")) for frame in (found, wanted))
+    assert_frame_equal(found, wanted, rel_tol=1e-6, abs_tol=1e-6)
 
 
 def embedded(claims, folder, *flags):

@@ -1,6 +1,7 @@
 """Each model as a class, in the habit of scikit-learn and crowd-kit."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -10,6 +11,7 @@ import polars as pl
 from mr_tbp import catalog
 from mr_tbp.api.fitting import Plan, Run, fitting, load_fit, predicting
 from mr_tbp.api.frames import by_class, id_types, to_pandas
+from mr_tbp.api.spark import is_spark_frame, spark_truths
 from mr_tbp.core.contract import Model
 from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
 from mr_tbp.errors import InputError
@@ -21,6 +23,8 @@ from mr_tbp.storage.fit import FILE_NAME, Fit
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from mr_tbp.engines.mapreduce.spark_frames import SparkTruths
 
 _DEFAULTS: dict[str, Any] = {
     "type": None,
@@ -58,6 +62,7 @@ class Estimator:
         self._defaults = _DEFAULTS | asdict(ReadOptions()) | _arguments(catalog.create(self.name, {}))
         self._fit: Fit | None = None
         self._results: pl.DataFrame | None = None
+        self._spark: SparkTruths | None = None
         self._types: dict[str, Any] = {}
         self.run_: dict[str, Any] = {}
         vars(self).update(self._defaults)
@@ -106,7 +111,10 @@ class Estimator:
         with fitting(
             self._open(claims), replace(self._plan, gold=gold, task_text=task_text, prior=prior)
         ) as run:
-            self._fit, self._results, self._types = run.fit, _collect(run), id_types(claims, self._reading)
+            stays = is_spark_frame(claims) and run.plan.runner == "spark"
+            self._spark = spark_truths(run.engine, run.fit) if stays else None
+            self._fit, self._results = run.fit, None if stays else _collect(run)
+            self._types = id_types(run.claims.source, self._reading)
             self.run_ = run.record()
         return self
 
@@ -121,6 +129,7 @@ class Estimator:
         """Learn from some more whole tasks, on the engine of `mr-tbp stream`. `truths_` is theirs."""
         from mr_tbp.api.streaming import partial_fit
 
+        self._spark = None
         self._fit, results = partial_fit(self._fit, self._open(claims), self._plan, self.half_life)
         self._results, self._types = _kept(results, self._fit.kind), id_types(claims, self._reading)
         return self
@@ -134,14 +143,30 @@ class Estimator:
         with predicting(
             self._open(claims), self._fitted(), replace(self._plan, task_text=task_text, prior=prior)
         ) as run:
-            return to_pandas(_collect(run).drop(PROBABILITIES, strict=False), id_types(claims, self._reading))
+            return to_pandas(
+                _collect(run).drop(PROBABILITIES, strict=False), id_types(run.claims.source, self._reading)
+            )
 
     def predict_proba(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.DataFrame":
         """As `predict`, but each class's probability: a table of tasks by classes."""
         with predicting(
             self._open(claims), self._fitted(), replace(self._plan, task_text=task_text, prior=prior)
         ) as run:
-            return self._by_class(_collect(run), id_types(claims, self._reading))
+            return self._by_class(_collect(run), id_types(run.claims.source, self._reading))
+
+    def transform(self, claims: Any, task_text: Any = None, prior: Any = None) -> Any:
+        """As `predict_table`, from a Spark DataFrame to a Spark DataFrame."""
+        if not is_spark_frame(claims):
+            raise InputError("transform takes a Spark DataFrame; for other claims, use predict_table")
+        plan = replace(self._plan, task_text=task_text, prior=prior, runner="spark")
+        with predicting(self._open(claims), self._fitted(), plan) as run:
+            return spark_truths(run.engine, run.fit).to_spark(id_types(run.claims.source, self._reading))
+
+    def to_spark(self) -> Any:
+        """`truths_` as a Spark DataFrame, after a fit of one. They do not pass through the driver."""
+        if not self._spark:
+            raise NotFitted("to_spark follows the fit of a Spark DataFrame")
+        return self._spark.to_spark(self._types)
 
     def fit_predict_proba(
         self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None
@@ -187,6 +212,8 @@ class Estimator:
             self._fitted().write(draft)
 
     def _truths(self) -> pl.DataFrame:
+        if self._results is None and self._spark:
+            self._results = _joined(self._spark.frames(), self._fitted().kind)
         if self._results is None:
             raise NotFitted("there are no truths yet: call fit, or predict on a loaded model")
         return self._results
@@ -215,8 +242,11 @@ def _arguments(model: Model) -> dict[str, Any]:
 
 
 def _collect(run: Run) -> pl.DataFrame:
-    frames = [_kept(frame, run.fit.kind, "row") for frame in run.results(detailed=False)]
-    return in_input_order(pl.concat(frames, how="diagonal"))
+    return _joined(run.results(detailed=False), run.fit.kind)
+
+
+def _joined(frames: Iterable[pl.DataFrame], kind: str) -> pl.DataFrame:
+    return in_input_order(pl.concat([_kept(frame, kind, "row") for frame in frames], how="diagonal"))
 
 
 def _kept(results: pl.DataFrame, kind: str, *more: str) -> pl.DataFrame:

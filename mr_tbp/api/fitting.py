@@ -18,7 +18,8 @@ from mr_tbp.api.anonymous import model_without_workers
 from mr_tbp.api.checkpoints import load_fit as load_fit
 from mr_tbp.api.inputs import check_gold, check_prior, digest, read_facts
 from mr_tbp.api.publishing import check_remote, publish
-from mr_tbp.api.runners import RunsJobs, open_engine
+from mr_tbp.api.runners import open_engine
+from mr_tbp.api.spark import distributed
 from mr_tbp.core import loop
 from mr_tbp.core.block import leading
 from mr_tbp.core.contract import Model, Parameters
@@ -29,7 +30,8 @@ from mr_tbp.engines.start import first_fit
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.io.read.remarks import warn_of_overlap
-from mr_tbp.io.remote.claims import Mirror
+from mr_tbp.io.remote.claims import reachable
+from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.remote.stores import is_remote
 from mr_tbp.io.write.outputs import check_folder, write_outputs
 from mr_tbp.results.tables import JUDGED, truth_columns, worker_results
@@ -81,8 +83,7 @@ class Run:
             "settings": asdict(fit.model) | limits | {"round": fit.round_truths},
             "rounds": len(fit.notes.get("objective", ())),
             "sample_rounds": fit.notes.get("sample_rounds", 0),
-            "jobs": self.engine.jobs,
-            **({"job_log": self.engine.log} if isinstance(self.engine, RunsJobs) else {}),
+            **self.engine.record(),
             "converged": fit.notes.get("converged"),
             "objective": list(fit.notes.get("objective", ())),
             "rows_read": self.claims.tally.rows_read,
@@ -106,13 +107,13 @@ class Run:
             write_outputs(Path(folder), fit, self.results(), tables, self.record, form, inputs)
             Path(folder, checkpoints.CHECKPOINT).unlink(missing_ok=True)
             return
-        written = self.engine.write_truths(fit, folder, form) if isinstance(self.engine, RunsJobs) else None
+        written = self.engine.write_tables(fit, folder, form)
         nothing = pl.DataFrame(schema=dict.fromkeys([*truth_columns(fit.kind), "row"], pl.String))
         with tempfile.TemporaryDirectory(prefix="mr-tbp-outputs-") as local:
             write_outputs(
                 Path(local), fit, [nothing] if written else self.results(), tables, self.record, form
             )
-            publish(Path(local), folder, {f"truths.{form}": written} if written else {})
+            publish(Path(local), folder, written or [])
 
 
 def check_output(output: Path | str, form: str, claims: ClaimSource, plan: Plan) -> None:
@@ -160,8 +161,10 @@ def fitting(
     began, folder = time.monotonic(), _folder(output) if output else None
     fit = checkpoints.latest(folder) if folder and resume else None
     earlier = fit.notes.get("work") if fit else None
+    claims, runner = distributed(claims, plan.runner)
+    plan = replace(plan, runner=runner)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder, earlier) as engine:
-        claims = _reachable(claims, mirror, engine)
+        claims = reachable(claims, mirror, engine.look if engine.remote else None)
         # A classifier's columns show that the labels are classes, even where they are numbers.
         of_classes = plan.prior is not None and not plan.model
         name, kind = choose(claims, plan.model, plan.kind or ("categorical" if of_classes else None))
@@ -193,8 +196,10 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
     began, folder = time.monotonic(), _folder(output) if output else None
     round_truths = fit.round_truths if plan.round is None else plan.round
     fit = replace(fit, notes={}, state={}, round_truths=round_truths)
+    claims, runner = distributed(claims, plan.runner)
+    plan = replace(plan, runner=runner)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder) as engine:
-        claims = _reachable(claims, mirror, engine)
+        claims = reachable(claims, mirror, engine.look if engine.remote else None)
         claims.pseudonyms.recognise(fit.workers.names)
         facts = read_facts(claims, *_fact_sources(plan, mirror), fit.model, fit.kind)
         survey = _group(engine, claims, fit.kind, facts)
@@ -217,10 +222,6 @@ def _judged(engine: Engine, fit: Fit, survey: ClaimSummary) -> Fit:
 
 def _fact_sources(plan: Plan, mirror: Mirror) -> tuple[Any, Any, Any]:
     return mirror.copy(plan.gold), mirror.copy(plan.task_text), mirror.copy(plan.prior)
-
-
-def _reachable(claims: ClaimSource, mirror: Mirror, engine: Engine) -> ClaimSource:
-    return mirror.claims(claims, engine.parses if isinstance(engine, RunsJobs) else lambda files: False)
 
 
 def _group(engine: Engine, claims: ClaimSource, kind: str, facts: pl.DataFrame | None) -> ClaimSummary:
@@ -260,12 +261,12 @@ def _converge(
 
     def save(progress: loop.Progress) -> float:
         if folder:
-            work = {"work": engine.bookmark()} if isinstance(engine, RunsJobs) else {}
+            work = {"work": bookmark} if (bookmark := engine.bookmark()) else {}
             checkpoints.save(folder, replace(fit, notes=fit.notes | work).with_progress(progress))
         return time.monotonic()
 
     # Every job is worth a checkpoint, even grouping. Elsewhere saving should be a small part of the run.
-    jobs = isinstance(engine, RunsJobs)
+    jobs = engine.remote
     saved = save(progress) if jobs else time.monotonic()
     for progress in steps:
         if jobs or time.monotonic() - saved >= checkpoints.pause(progress.parameters):

@@ -2,7 +2,7 @@
 
 import inspect
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any
 
 from mr_tbp.engines.embedded import Embedded
 from mr_tbp.engines.engine import Engine
@@ -19,19 +19,6 @@ _MRJOB_RUNNERS = {
     "spark": ("spark", "Spark"),
 }
 _ENGINE_OPTIONS = "work_dir", "block_size", "reducers"
-
-
-@runtime_checkable
-class RunsJobs(Protocol):
-    """What the mrjob engine has beyond `Engine`."""
-
-    log: list[dict[str, Any]]
-
-    def bookmark(self) -> dict[str, Any]: ...
-
-    def parses(self, layouts: dict[str, str]) -> bool: ...
-
-    def write_truths(self, fit: Any, folder: str, form: str) -> str | None: ...
 
 
 def open_engine(
@@ -52,6 +39,12 @@ def dry_run(runner: str, options: dict[str, Any], output: str) -> dict[str, Any]
         raise InputError("--dry-run is for --runner emr")
     emr: Any = _runner(runner, options)
     return dict(emr.describe(emr.work_dir(options.get("work_dir"), output)))
+
+
+def use_region(runner: str, options: dict[str, Any]) -> None:
+    """For the rest of a command, which reads S3 before and after the run, in the region of EMR's settings."""
+    if runner == "emr":
+        _runner(runner, options)
 
 
 def _runner(name: str, options: dict[str, Any]) -> "Runner":

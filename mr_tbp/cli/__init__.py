@@ -13,7 +13,7 @@ from mr_tbp import __version__
 from mr_tbp.cli.checks import check_flags
 from mr_tbp.errors import InputError, RunError
 
-_COMMANDS = "fit", "predict", "stream", "report", "next", "evaluate", "simulate", "models"
+_COMMANDS = "fit", "predict", "stream", "report", "next", "evaluate", "simulate", "models", "hadoop"
 
 
 class _Commands(click.Group):

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,14 +8,16 @@ from mr_tbp.cli.read_options import spelling_options
 
 
 @click.command("evaluate")
-@click.argument("folder", metavar="DIR", type=Path)
-@click.argument("truth", type=Path)
+@click.argument("folder", metavar="DIR")
+@click.argument("truth")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @option_group("spelling", *spelling_options)
-def command(folder: Path, truth: Path, as_json: bool, spelling: dict[str, Any]) -> None:
+def command(folder: str, truth: str, as_json: bool, spelling: dict[str, Any]) -> None:
     """Score the results against known truths, given as task,truth."""
+    from mr_tbp.io.remote.mirror import Mirror
     from mr_tbp.report.evaluation import as_text, evaluate
     from mr_tbp.report.folder import Folder
 
-    evaluation = evaluate(Folder(folder), truth, **spelling)
+    with Mirror() as mirror:
+        evaluation = evaluate(Folder(folder), mirror.copy(truth), **spelling)
     click.echo(json.dumps(evaluation, indent=2) if as_json else as_text(evaluation))

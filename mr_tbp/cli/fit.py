@@ -1,5 +1,4 @@
 import logging
-from pathlib import Path
 from typing import Any
 
 import click
@@ -49,9 +48,6 @@ def command(
 
 
 def summarise(output: str) -> None:
-    if "://" in output:
-        logging.getLogger("mr_tbp").info("The results are in %s", output)
-    else:
-        from mr_tbp.report.summary import summary
+    from mr_tbp.report.summary import summary
 
-        logging.getLogger("mr_tbp").info("%s", summary(Path(output)))
+    logging.getLogger("mr_tbp").info("%s", summary(output))

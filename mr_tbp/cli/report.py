@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,16 +7,18 @@ from mr_tbp.cli.read_options import spelling_options
 
 
 @click.command("report")
-@click.argument("folder", metavar="DIR", type=Path)
-@click.option("-o", "--output", type=Path, metavar="FILE", help="Default: DIR/report.html.")
-@click.option("--truth", type=Path, metavar="FILE", help="Known truths to score against, as task,truth.")
+@click.argument("folder", metavar="DIR")
+@click.option("-o", "--output", metavar="FILE", help="Default: DIR/report.html.")
+@click.option("--truth", metavar="FILE", help="Known truths to score against, as task,truth.")
 @option_group("spelling", *spelling_options)
-def command(folder: Path, output: Path | None, truth: Path | None, spelling: dict[str, Any]) -> None:
+def command(folder: str, output: str | None, truth: str | None, spelling: dict[str, Any]) -> None:
     """Write one offline HTML page of findings, and print its path."""
+    from mr_tbp.io.remote.mirror import Mirror
     from mr_tbp.report.evaluation import evaluate
     from mr_tbp.report.folder import Folder
-    from mr_tbp.report.page import page, save
+    from mr_tbp.report.page import page
 
     results = Folder(folder)
-    evaluation = evaluate(results, truth, **spelling) if truth else None
-    click.echo(save(page(results, evaluation), output or folder))
+    with Mirror() as mirror:
+        evaluation = evaluate(results, mirror.copy(truth), **spelling) if truth else None
+    click.echo(results.save_report(page(results, evaluation), output))

@@ -1,14 +1,16 @@
 """What an engine is: it holds the claims and does the adding, and knows no model's maths."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Protocol, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, Self
 
 import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables, Totals
 from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.io.remote.samples import Sample
+from mr_tbp.io.remote.stores import File
 from mr_tbp.storage.fit import Fit
 
 
@@ -22,6 +24,7 @@ class Claims(Protocol):
 
 class Engine(ABC):
     jobs = 0  # Passes over the claims so far. On a cluster each is a job.
+    remote = False  # Whether the work is done by jobs, whose tasks may read and write S3 and HDFS.
 
     def __enter__(self) -> Self:
         return self
@@ -44,3 +47,19 @@ class Engine(ABC):
     @abstractmethod
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
         """`task_results` for every block."""
+
+    def record(self) -> dict[str, Any]:
+        """For `run.json`."""
+        return {"jobs": self.jobs}
+
+    def bookmark(self) -> dict[str, Any] | None:
+        """For a checkpoint: where the blocks are, if they outlive the run."""
+        return None
+
+    def look(self, files: Sequence[File]) -> dict[str, Sample] | None:
+        """Samples of remote files, or None if the engine's tasks cannot read them where they are."""
+        return None
+
+    def write_tables(self, fit: Fit, folder: str, form: str) -> list[str] | None:
+        """Have the tasks write the results, to be moved to a remote `folder`. Gives where, if they can."""
+        return None

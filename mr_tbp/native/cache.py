@@ -60,6 +60,7 @@ def reached(function: Callable[..., Any]) -> set[Any]:
 def _function(function: Any, seen: set[Any]) -> Iterator[Any]:
     seen.add(function)
     names: list[str] = []
+    yield function.__module__, function.__qualname__  # Numba imports the module when it loads the code.
     yield from _code(function.__code__, names)
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
     named = [function.__globals__[name] for name in names if name in function.__globals__]
@@ -86,7 +87,6 @@ def _value(value: Any, names: list[str], seen: set[Any]) -> Iterator[Any]:
         for item in value:
             yield from _value(item, names, seen)
     elif isinstance(value, FunctionType) and value in HELPERS and value not in seen:
-        yield value.__qualname__
         yield from _function(value, seen)
     elif isinstance(value, ModuleType | type):
         yield value.__name__, getattr(value, "_fields", None), getattr(value, "_field_defaults", None)

@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
@@ -70,6 +71,14 @@ def _cached(function: Callable[..., Any], signature: tuple[Any, ...], folder: Pa
         dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         _config.CACHE_DIR = usual
+    own = Path(dispatcher.stats.cache_path)
+    if own.parent != folder:  # Numba fell back on a folder that knows nothing of the digest.
+        raise OSError(f"cannot write to {folder}")
+    if not any(own.iterdir()):
+        # Numba has a subfolder for each place of install, and a shipped Python is in a new one every run.
+        for file in sorted(folder.glob("*/*.nb[ci]"), key=lambda file: file.suffix):
+            with suppress(OSError):
+                os.link(file, own / file.name)
     dispatcher.compile(signature)
     return dispatcher
 

@@ -30,7 +30,7 @@ def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
         if found["given"].any():
             raise InputError(f"every known task in {source} was given to the fit as gold; use other tasks")
         question = f"is {readable(known['task'][0])!r} spelled as in the claims?"
-        raise InputError(f"no task in {source} has an answer in {folder.path}; {question}")
+        raise InputError(f"no task in {source} has an answer in {folder.address}; {question}")
     known = known.join(usable, on="task", how="semi").with_columns(PROPERTY)
     by_property = known.partition_by("property", as_dict=True, include_key=False)
     return {

@@ -9,8 +9,10 @@ import polars as pl
 from mr_tbp import catalog, kinds
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
-from mr_tbp.io.write.folder import DETAILS, stored_run
+from mr_tbp.io.remote.mirror import Mirror
+from mr_tbp.io.remote.stores import File, is_remote, store_for
 from mr_tbp.io.write.outputs import scan_results
+from mr_tbp.io.write.ownership import DETAILS, REPORT, RUN, stored_run
 from mr_tbp.kinds.agreement import Agreement
 from mr_tbp.results.tables import worker_results
 from mr_tbp.storage.fit import FILE_NAME, Fit
@@ -29,12 +31,52 @@ class Part:
 
 
 class Folder:
+    """On this machine, S3 or HDFS. `path` is the folder, or else a copy of what is needed of it."""
+
     def __init__(self, address: Path | str) -> None:
-        self.address, path = str(address), Path(address)
-        self.path, self.run = path, stored_run(path)
-        if "type" not in self.run or not (path / FILE_NAME).exists():
-            raise InputError(f"{path} is not the output folder of a fit; give the DIR of `mr-tbp fit -o DIR`")
+        self.address, self.path = str(address), Path(address)
+        self._mirror, self._remote_details = Mirror(), list[File]()
+        if is_remote(address):
+            self.address = self.address.removesuffix("/")
+            self._fetch()
+        elif "://" in self.address:
+            raise InputError(f"{address} is neither a folder on this machine, nor s3:// or hdfs://")
+        self.run = stored_run(self.path)
+        if "type" not in self.run or not (self.path / FILE_NAME).exists():
+            raise InputError(
+                f"{address} is not the output folder of a fit; give the DIR of `mr-tbp fit -o DIR`"
+            )
         self.model, self.kind = self.run["model"], self.run["type"]
+
+    def _fetch(self) -> None:
+        """The details wait until they are asked for."""
+        store, self.path = store_for(self.address), self._mirror.place(self.address)
+        files = {file.path.removeprefix(f"{self.address}/"): file for file in store.files(self.address)}
+        store.download_all(
+            [files[name] for name in files.keys() & {RUN, FILE_NAME, REPORT}], self._mirror.place
+        )
+        self._remote_details = [file for name, file in files.items() if name.split("/")[0] == DETAILS]
+
+    @property
+    def remote_bytes(self) -> int:
+        """What reading `tasks` would fetch."""
+        return sum(file.size for file in self._remote_details)
+
+    def save_report(self, text: str, target: str | None) -> str:
+        """By default beside the results. Gives where."""
+        from mr_tbp.report.page import save
+
+        target = target or self.address
+        if not is_remote(target):
+            return str(save(text, Path(target)))
+        store, target = store_for(target), target.removesuffix("/")
+        if target == self.address or not Path(target).suffix:
+            target += f"/{REPORT}"
+        # The copy of an earlier file shows whether that was a report.
+        store.download_all([file for file in store.files(target) if file.path == target], self._mirror.place)
+        with self._mirror.naming():
+            store.upload(save(text, self._mirror.place(target)), target)
+        return target
 
     @property
     def calibrated(self) -> bool:
@@ -48,11 +90,12 @@ class Folder:
 
     @property
     def has_truths(self) -> bool:
-        return (self.path / DETAILS).exists()
+        return bool(self._remote_details) or (self.path / DETAILS).exists()
 
     @cached_property
     def fit(self) -> Fit:
-        return Fit.read(self.path / FILE_NAME)
+        with self._mirror.naming():
+            return Fit.read(self.path / FILE_NAME)
 
     @cached_property
     def workers(self) -> pl.DataFrame:
@@ -71,16 +114,23 @@ class Folder:
 
     @cached_property
     def tasks(self) -> pl.LazyFrame:
+        if not self.has_truths and self.run["runner"] != "stream":
+            raise InputError(f"{self.address} has no {DETAILS}; `mr-tbp fit --resume` writes it again")
         if not self.has_truths:
             raise InputError(
-                f"{self.path} holds no truths, as a stream keeps only what it learned of the workers; "
-                f"make them with `mr-tbp predict CLAIMS --from {self.path} -o DIR`, and give that DIR"
+                f"{self.address} holds no truths, as a stream keeps only what it learned of the workers; "
+                f"make them with `mr-tbp predict CLAIMS --from {self.address} -o DIR`, and give that DIR"
             )
+        store_for(self.address).download_all(self._remote_details, self._mirror.place)
         try:
-            tasks = scan_results(self.path)
+            # A cluster writes many tasks as a folder of parts.
+            parts = [
+                pl.scan_parquet(part, glob=False) for part in sorted((self.path / DETAILS).glob("part-*"))
+            ]
+            tasks = pl.concat(parts, how="diagonal_relaxed") if parts else scan_results(self.path)
             schema = tasks.collect_schema()
         except pl.exceptions.PolarsError as error:
-            raise InputError(f"{self.path / DETAILS} is damaged; fit again") from error
+            raise InputError(f"{self.address}/{DETAILS} is damaged; fit again") from error
         return tasks if "gold" in schema else tasks.with_columns(gold=pl.lit(None, schema["truth"]))
 
     @cached_property

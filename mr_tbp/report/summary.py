@@ -9,11 +9,17 @@ from mr_tbp.report.findings import Profile
 from mr_tbp.report.folder import Folder
 
 _PROPERTIES = 6
+_REMOTE_BYTES = 1 << 28  # A summary is not worth fetching more.
 
 
-def summary(folder: Path) -> str:
+def summary(folder: Path | str) -> str:
     results = Folder(folder)
     workers = findings.whom_to_stop(results)
+    place = shlex.quote(results.address)
+    more_line = f"mr-tbp report {place}; mr-tbp next {place} --budget N"
+    if results.remote_bytes > _REMOTE_BYTES:
+        large = f"The tasks' details are {results.remote_bytes / 1e9:,.1f} GB, and stay on the cluster."
+        return _laid_out([("Answers", large), ("Workers", workers.headline), ("More", more_line)])
     lines = []
     for part in results.parts[:_PROPERTIES]:
         profile = Profile(results, part)
@@ -32,6 +38,8 @@ def summary(folder: Path) -> str:
             lines.append(("Trust", findings.UNCHECKED))
     lines += [("", warning) for warning in findings.run_warnings(results.run)]
     lines += [("Workers", workers.headline), *(("", note) for note in workers.notes[:1])]
-    place = shlex.quote(str(folder))
-    lines.append(("More", f"mr-tbp report {place}; mr-tbp next {place} --budget N"))
+    return _laid_out([*lines, ("More", more_line)])
+
+
+def _laid_out(lines: list[tuple[str, str]]) -> str:
     return "\n".join(f"{label:9}{text}" for label, text in lines)

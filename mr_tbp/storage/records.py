@@ -74,6 +74,8 @@ def _outline(value: Any, buffers: list[bytes]) -> Any:
         return ["dict", {name: _outline(item, buffers) for name, item in value.items()}]
     if isinstance(value, list | tuple):
         return ["list", [_outline(item, buffers) for item in value]]
+    if isinstance(value, NameIndex):  # Perhaps a part of a longer one.
+        value = NameIndex(value.names, value.keys)
     if type(value) in _TAGS:
         names = [field.name for field in fields(value) if field.init and field.name != "memo"]
         return [_TAGS[type(value)], {name: _outline(getattr(value, name), buffers) for name in names}]

@@ -29,7 +29,8 @@ def run(*command, **options):
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
-    shutil.copytree(ROOT / "mr_tbp", folder / "mr_tbp", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "mr_tbp", "hadoop_conf":
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", ".gitignore":
         shutil.copy(ROOT / name, folder)
     git = (
@@ -64,6 +65,10 @@ def test_an_install_runs_on_the_local_runner(source, clone, wheel, tmp_path):
     run(*PIP, "--python", home / "bin" / "python", "install", *OFFLINE, "--ignore-installed", given)
     where = run(home / "bin" / "python", "-c", "import mr_tbp; print(mr_tbp.__file__)", cwd=tmp_path)
     assert Path(where).is_relative_to(home)
+
+    run(home / "bin" / "mr-tbp", "hadoop", "settings", "conf", cwd=tmp_path)
+    assert (tmp_path / "conf" / "mrjob.conf").read_text() == (ROOT / "hadoop_conf" / "mrjob.conf").read_text()
+    run(home / "bin" / "mr-tbp", "hadoop", "stop", "--home", tmp_path / "none", cwd=tmp_path)
 
     claims, flags = claims_file(tmp_path), ("--max-rounds", 1, "--tol", 0)
     local = "--runner", "local", "--threads", 1

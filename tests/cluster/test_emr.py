@@ -10,7 +10,7 @@ import pytest
 
 from hadoop_conf import cluster
 from tests.aws import BUCKET, REGION, serving
-from tests.jobs import CLUSTER_ROUNDS, assert_same_truths, run_of, script
+from tests.jobs import CLUSTER_ROUNDS, assert_same_table, assert_same_truths, embedded, lake, run_of, script
 from tests.support import mr_tbp_command
 
 pytestmark = pytest.mark.cluster
@@ -48,6 +48,12 @@ def cloud(monkeypatch, tmp_path):
         yield cloud
 
 
+@pytest.fixture
+def emr(tmp_path):
+    (conf := tmp_path / "mrjob.conf").write_text("runners: {emr: {check_cluster_every: 0.2}}")
+    return "--runner", "emr", "--conf", conf
+
+
 def bootstrap(cloud, action, folder):
     """The uploaded script installs the uploaded wheel. The libraries are borrowed, to stay offline."""
     (tools := folder / "tools").mkdir()
@@ -56,7 +62,7 @@ def bootstrap(cloud, action, folder):
     fetch = "import boto3, sys; boto3.client('s3').download_file(*sys.argv[1][5:].split('/', 1), sys.argv[2])"
     script(tools / "aws", f'exec {python} -c "{fetch}" "$3" "$4"')
     borrow = f'cd "$3"/lib/*/site-packages && echo {sysconfig.get_path("purelib")} > libraries.pth'
-    script(tools / "python3.11", f'{python} "$@" && {borrow}')
+    script(tools / f"python3.{sys.version_info.minor}", f'{python} "$@" && {borrow}')
     env = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}", "MR_TBP_HOME": str(folder / "opt")}
     env |= dict.fromkeys(
         ["PIP_NO_INDEX", "PIP_NO_DEPS", "PIP_IGNORE_INSTALLED", "PIP_DISABLE_PIP_VERSION_CHECK"], "1"
@@ -65,7 +71,9 @@ def bootstrap(cloud, action, folder):
     subprocess.run(["bash", folder / "bootstrap", *action["Args"]], env=env, check=True, cwd=folder)
 
 
-def test_our_cluster_is_bootstrapped_runs_every_step_and_is_terminated(cloud, claims, reference, tmp_path):
+def test_our_cluster_is_bootstrapped_runs_every_step_and_is_terminated(
+    cloud, emr, claims, reference, tmp_path
+):
     run_step = cloud.on_step
 
     def first_step(arguments):
@@ -77,26 +85,26 @@ def test_our_cluster_is_bootstrapped_runs_every_step_and_is_terminated(cloud, cl
 
     cloud.on_step = first_step
     cloud.put("claims/part-00000", claims.read_bytes())
-    flags = "--runner", "emr", "--python", tmp_path / "opt/bin/python"
+    flags = *emr, "--python", tmp_path / "opt/bin/python"
     mr_tbp_command("fit", f"{BUCKET}/claims", "-o", f"{BUCKET}/the results", *CLUSTER_ROUNDS, *flags)
     out = cloud.fetch("the results", tmp_path / "out")
     assert_same_truths(out, reference)
     assert len(cloud.sent("RunJobFlow")) == 1
-    assert len(cloud.sent("AddJobFlowSteps")) == run_of(out)["jobs"] == 5
+    assert len(cloud.sent("AddJobFlowSteps")) == run_of(out)["jobs"] == 4
     assert cloud.sent("TerminateJobFlows") == [{"JobFlowIds": list(cloud.clusters)}]
     assert sorted(path.name for path in out.iterdir()) == run_of(out)["files"]
 
 
-def test_the_users_cluster_runs_local_claims_and_lives_on(cloud, claims, tmp_path):
+def test_the_users_cluster_reads_a_lake_and_lives_on(cloud, emr, tmp_path):
+    cloud.put_folder(claims := lake(tmp_path, days=10)[0], "lake")
     flags = "--cluster-id", cloud.users_cluster(), "--python", sys.executable, "--work-dir", f"{BUCKET}/work"
-    for runner, more in ("emr", flags), ("embedded", ()):
-        mr_tbp_command("fit", claims, "-o", tmp_path / runner, "--model", "mean", "--runner", runner, *more)
-    assert_same_truths(tmp_path / "emr", tmp_path / "embedded")
+    mr_tbp_command("fit", f"{BUCKET}/lake", "-o", tmp_path / "out", "--model", "mean", *emr, *flags)
+    assert_same_table(tmp_path / "out", embedded(claims, tmp_path / "here", "--model", "mean"))
     assert {action for action, _ in cloud.requests} == {"AddJobFlowSteps", "DescribeStep"}
-    assert not cloud.keys()
+    assert not cloud.keys("work")
 
 
-def test_a_node_without_the_package_says_so(cloud, claims, tmp_path):
-    flags = "--runner", "emr", "--cluster-id", cloud.users_cluster(), "--work-dir", f"{BUCKET}/work"
+def test_a_node_without_the_package_says_so(cloud, emr, claims, tmp_path):
+    flags = *emr, "--cluster-id", cloud.users_cluster(), "--work-dir", f"{BUCKET}/work"
     done = mr_tbp_command("fit", claims, "-o", tmp_path / "out", *flags, status=2)
     assert "/opt/mr-tbp/bin/python does not exist" in done.stderr

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,11 +20,13 @@ from tests.jobs import (
     CLUSTER,
     CLUSTER_ROUNDS,
     ODD,
+    assert_same_table,
     assert_same_truths,
     await_line,
     await_true,
     driver,
     embedded,
+    lake,
     run_of,
     script,
 )
@@ -50,14 +53,15 @@ def test_yarn_parses_fits_and_writes_on_hdfs(hadoop, claims, reference, tmp_path
     header, *lines = claims.read_bytes().splitlines(keepends=True)
     put(hadoop, f"/{ODD}/in/a.csv", header + b"".join(lines[:20_000]), tmp_path)
     put(hadoop, f"/{ODD}/in/b.csv.gz", gzip.compress(header + b"".join(lines[20_000:])), tmp_path)
+    hadoop("fs", "-mkdir", f"/{ODD}/in/empty")
     flags = "--runner", "hadoop", "--work-dir", f"hdfs:///{ODD}/work", "--reducers", 2
     mr_tbp_command("fit", f"hdfs:///{ODD}/in", "-o", f"hdfs:///{ODD}/out", *CLUSTER_ROUNDS, *flags)
     hadoop("fs", "-get", f"/{ODD}/out", "out", cwd=tmp_path)
     assert_same_truths(tmp_path / "out", reference)
     run = run_of(tmp_path / "out")
-    assert (run["jobs"], run["rows_read"]) == (5, len(lines))
+    assert (run["jobs"], run["rows_read"]) == (4, len(lines))
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == run["files"]
-    assert all(job["mappers"] > 1 and job["reducers"] == 2 for job in run["job_log"][1:4])
+    assert all(job["mappers"] > 1 and job["reducers"] == 2 for job in run["job_log"][:3])
     assert not hadoop("fs", "-ls", f"/{ODD}/work")
 
 
@@ -67,9 +71,20 @@ def test_a_task_that_fails_once_after_all_its_work_changes_nothing(hadoop, claim
     )
     python = script(tmp_path / "python", f'{sys.executable} "$@" || exit\n! {once} *) false ;; esac')
     flags = "--max-rounds", 1, "--tol", 0
-    mr_tbp_command("fit", claims, "-o", tmp_path / "out", *flags, "--runner", "hadoop", "--python", python)
-    check, _, round_, _ = run_of(tmp_path / "out")["job_log"]
-    assert check["job"] == "check"
+    mr_tbp_command(
+        "fit",
+        claims,
+        "-o",
+        tmp_path / "out",
+        *flags,
+        "--runner",
+        "hadoop",
+        "--python",
+        python,
+        "--reducers",
+        2,
+    )
+    _, round_, _ = run_of(tmp_path / "out")["job_log"]
     assert min(round_["mappers"], round_["reducers"]) > 2
     assert_same_truths(tmp_path / "out", embedded(claims, tmp_path / "embedded", *flags))
 
@@ -81,7 +96,7 @@ def test_ctrl_c_cancels_the_job_on_yarn(hadoop, claims, tmp_path):
         await_true((tmp_path / "running").exists)
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == 1
-    await_true(lambda: re.search("mr-tbp-check.*KILLED", hadoop("application", "-list", "-appStates", "ALL")))
+    await_true(lambda: re.search("mr-tbp-group.*KILLED", hadoop("application", "-list", "-appStates", "ALL")))
     assert not hadoop("fs", "-ls", "/cancelled")
 
 
@@ -93,11 +108,16 @@ def test_ctrl_c_cancels_the_job_on_yarn(hadoop, claims, tmp_path):
     ],
     ids=["packages", "error"],
 )
-def test_what_goes_wrong_on_a_node_reaches_the_user(python, status, message, hadoop, claims, tmp_path):
+def test_what_goes_wrong_on_a_node_reaches_an_ordinary_user(
+    python, status, message, hadoop, claims, tmp_path, monkeypatch
+):
     flags = "--runner", "hadoop", "--python", script(tmp_path / "python", python)
+    flags += "-D", "mapreduce.map.maxattempts=1", "--work-dir", "hdfs:///tmp/work"
+    hadoop("fs", "-mkdir", "-p", "/tmp/work")
+    hadoop("fs", "-chmod", "-R", "1777", "/tmp")
+    monkeypatch.setenv("HADOOP_USER_NAME", "bob")
     done = mr_tbp_command("fit", claims, "-o", tmp_path / "out", *flags, status=status)
     assert message in done.stderr
-    assert "Grouping" not in done.stderr
 
 
 def test_a_killed_driver_resumes_from_the_blocks_on_hdfs(hadoop, no_yarn, claims, reference, tmp_path):
@@ -126,7 +146,9 @@ def test_many_truths_are_written_as_parts_and_bad_rows_are_counted(
     put(hadoop, "/parts/claims.csv", claims.read_bytes() + b"x,w,oops\ny,w,\n", tmp_path)
     monkeypatch.setattr(engine, "FILE_TASKS", 2000)
     source = ClaimSource(["hdfs:///parts/claims.csv"], ReadOptions(skip_bad_rows=True))
-    plan = Plan("median", runner="hadoop", runner_options={"conf": [no_yarn[-1]], "block_size": 2000})
+    plan = Plan(
+        "median", runner="hadoop", runner_options={"conf": [no_yarn[-1]], "block_size": 2000, "reducers": 2}
+    )
     with fitting(source, plan) as run:
         run.write("hdfs:///parts/out")
     hadoop("fs", "-get", "/parts/out", "out", cwd=tmp_path)
@@ -136,8 +158,22 @@ def test_many_truths_are_written_as_parts_and_bad_rows_are_counted(
     header, *wanted = (
         (embedded(claims, tmp_path / "here", "--model", "median") / "truths.csv").read_text().splitlines()
     )
-    assert [part[0] for part in parts] == [header] * 2
+    assert len(parts) > 1
+    assert {part[0] for part in parts} == {header}
     assert sorted(line for part in parts for line in part[1:]) == sorted([*wanted, "x,,,,,,0", "y,,,,,,0"])
+
+
+def test_a_thousand_parts_cost_the_driver_a_few_jvms(hadoop, node, no_yarn, tmp_path, monkeypatch):
+    claims = lake(tmp_path, days=500, tasks=100)[0]
+    hadoop("fs", "-put", claims, "/many")
+    (counting := tmp_path / "counting" / "bin").mkdir(parents=True)
+    script(counting / "hadoop", f'echo "$1" >>{tmp_path}/calls\nexec {node}/bin/hadoop "$@"')
+    shutil.copytree(node / "share", counting.parent / "share")
+    monkeypatch.setenv("HADOOP_HOME", str(counting.parent))
+    flags = "--model", "median"
+    mr_tbp_command("fit", "hdfs:///many", "-o", tmp_path / "out", *flags, *no_yarn)
+    assert len((tmp_path / "calls").read_text().split()) < 15
+    assert_same_table(tmp_path / "out", embedded(claims, tmp_path / "here", *flags))
 
 
 def test_yarn_has_no_network_but_loopback(node):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,8 +14,8 @@ import pytest
 
 import mr_tbp
 from mr_tbp.api.fitting import Plan, fitting
-from mr_tbp.engines.mapreduce.round_job import RoundJob, added
 from mr_tbp.engines.mapreduce.simulated import Inline
+from mr_tbp.engines.mapreduce.sizing import Sizing
 from mr_tbp.errors import InputError, RunError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from tests.jobs import (
@@ -79,7 +80,7 @@ def test_inline_equals_embedded_for_any_block_size_and_row_order(name, block_siz
     found.fit(claims.sample(fraction=1, shuffle=True, seed=1), **facts)
     pd.testing.assert_frame_equal(found.truths_.sort_index(), wanted.truths_.sort_index(), rtol=1e-7)
     pd.testing.assert_frame_equal(found.workers_, wanted.workers_, rtol=1e-6)
-    assert found.run_["jobs"] == found.run_["rounds"] + 2
+    assert found.run_["jobs"] == found.run_["rounds"] + (4 if name == "Consensus" else 2)  # Two for its gold.
 
 
 def test_inline_predicts_for_new_workers(tmp_path):
@@ -92,21 +93,51 @@ def test_inline_predicts_for_new_workers(tmp_path):
     assert_same_truths(tmp_path / "inline", tmp_path / "embedded")
 
 
-@pytest.mark.parametrize("times", [0, 3])
-def test_the_combiner_may_run_any_number_of_times(times, claims, reference, tmp_path, monkeypatch):
-    reducer = RoundJob.reducer
-
-    def combined_again(self, key, records):
-        records = list(records)
-        assert len(records) > 1
-        for _ in range(times):
-            records = [*records[2:], added(records[:2])]
-        return reducer(self, key, records)
-
-    monkeypatch.delattr(RoundJob, "combiner")
-    monkeypatch.setattr(RoundJob, "reducer", combined_again)
-    fit(claims, tmp_path / "out", threads=4)
+@pytest.mark.parametrize(("threads", "reducers", "shapes"), [(1, None, (1, 0)), (2, 5, (5, 5))])
+def test_a_round_may_have_one_task_or_many(
+    threads, reducers, shapes, claims, reference, tmp_path, monkeypatch
+):
+    seen = []
+    meddle(monkeypatch, "round", 1, lambda job: seen.append(job.tasks[:2]))
+    fit(claims, tmp_path / "out", threads=threads, reducers=reducers)
+    assert seen == [shapes]
     assert_same_truths(tmp_path / "out", reference)
+
+
+def test_many_surveys_are_merged_by_a_job(claims, reference, tmp_path):
+    fit(claims, tmp_path / "out", reducers=24, block_size=200)
+    assert [job["job"] for job in run_of(tmp_path / "out")["job_log"]][:3] == ["group", "survey", "round"]
+    assert_same_truths(tmp_path / "out", reference)
+
+
+@pytest.mark.parametrize(
+    ("claims", "workers"), [(10**10, 10**6), (10**9, 10**6), (10**7, 10**6), (10**10, 10**3)]
+)
+def test_a_rounds_shuffle_is_at_most_a_quarter_of_its_input(claims, workers):
+    tasks = Sizing(lambda: 50).round(claims, 10 * claims, 300 * workers)
+    assert tasks.mappers * 300 * workers * bool(tasks.reducers) <= 10 * claims / 4
+    assert tasks.mappers >= 50 or claims < 10**10
+
+
+def test_a_busy_task_tells_hadoop_that_it_lives(tmp_path):
+    (tmp_path / "busy.py").write_text(
+        """import time
+from mr_tbp.engines.mapreduce import job
+
+class Busy(job.Job):
+    def mapper_init(self):
+        began = time.process_time()
+        while time.process_time() < began + 0.3:
+            pass
+
+job.REPORT_SECONDS = 0.02
+Busy.run()"""
+    )
+    launch = Path(mr_tbp.__file__).parent / "engines" / "mapreduce" / "launch.sh"
+    command, env = ["sh", launch, "busy.py", "--mapper"], os.environ | {"python": sys.executable}
+    done = subprocess.run(command, input=b"", env=env, cwd=tmp_path, capture_output=True, check=True)
+    assert done.stderr.startswith(b"reporter:status:")
+    assert not done.stdout
 
 
 def test_local_equals_embedded_in_odd_places_and_removes_only_its_own(claims, tmp_path):
@@ -143,7 +174,9 @@ def test_a_killed_driver_resumes_without_repeating_a_job(claims, reference, tmp_
         process.kill()
     finished = len(mr_tbp.api.fitting.load_fit(tmp_path / "out" / "checkpoint.npz").notes["objective"])
     assert finished >= 2
-    mr_tbp_command(*command, "--resume")
+    assert list(tmp_path.glob("mr-tbp-scratch-*"))
+    mr_tbp_command(*command, "--resume", env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert not list(tmp_path.glob("mr-tbp-scratch-*"))
     assert [job["job"] for job in run_of(tmp_path / "out")["job_log"]] == ["round"] * (6 - finished) + [
         "truths"
     ]

@@ -1,15 +1,17 @@
-"""s3:// paths on the embedded runner, and what is asked of EMR. tests/cluster runs EMR's steps."""
+"""s3:// paths on the embedded runner."""
 
 import gzip
-import json
-import signal
 
 import polars as pl
 import pytest
 
-from mr_tbp.io.remote.stores import S3
-from tests.aws import BUCKET, REGION, serving
-from tests.jobs import ODD, assert_same_truths, await_true, claims_file, driver, embedded, run_of
+from mr_tbp.api.fitting import Plan, fitting
+from mr_tbp.api.publishing import check_remote
+from mr_tbp.errors import InputError
+from mr_tbp.io.read.claims import ClaimSource, ReadOptions
+from mr_tbp.io.remote.s3 import S3
+from tests.aws import BUCKET, serving
+from tests.jobs import ODD, assert_same_truths, claims_file, embedded, run_of
 from tests.support import mr_tbp_command
 
 
@@ -22,14 +24,6 @@ def cloud(monkeypatch):
 @pytest.fixture(scope="module")
 def claims(tmp_path_factory):
     return claims_file(tmp_path_factory.mktemp("claims"), tasks=200)
-
-
-@pytest.fixture
-def emr(claims, tmp_path):
-    (conf := tmp_path / "mrjob.conf").write_text(
-        "runners: {emr: {check_cluster_every: 0.05, tags: {team: x}}}"
-    )
-    return "fit", claims, "-o", f"{BUCKET}/out", "--runner", "emr", "--conf", conf
 
 
 def test_claims_gold_parameters_and_output_may_be_on_s3(cloud, claims, tmp_path):
@@ -74,68 +68,44 @@ def test_a_mistake_names_the_address(source, output, message, cloud, tmp_path):
     assert message in mr_tbp_command("fit", source, "-o", output, status=2, cwd=tmp_path).stderr
 
 
-def test_a_dry_run_prints_the_request_and_makes_nothing(cloud, emr):
-    plan = json.loads(
-        mr_tbp_command(*emr, "--dry-run", "--instances", 7, "--instance-type", "c7g.xlarge").stdout
-    )
-    assert plan["region"] == REGION
-    groups = plan["new_cluster"]["Instances"]["InstanceGroups"]
-    assert [(group["InstanceType"], group["InstanceCount"]) for group in groups][1] == ("c7g.xlarge", 7)
-    assert not cloud.requests
-    assert not cloud.keys()
+def test_a_key_that_cannot_write_is_refused_before_the_claims_are_read(cloud, claims):
+    cloud.put("claims.csv", claims.read_bytes())
+    cloud.read_only = True
+    done = mr_tbp_command("fit", f"{BUCKET}/claims.csv", "-o", f"{BUCKET}/out", status=2)
+    assert "cannot write to s3://crowd/out" in done.stderr
+    assert not any(path.endswith("claims.csv") for _, path, _ in cloud.s3_requests)
 
 
-def test_a_failed_step_terminates_our_cluster(cloud, emr):
-    uploaded = []
-    cloud.on_step = lambda _: uploaded.extend(cloud.keys()) or "FAILED"
-    done = mr_tbp_command(*emr, status=1)
-    (request,), (cluster,) = cloud.sent("RunJobFlow"), cloud.clusters
-    assert cloud.sent("TerminateJobFlows") == [{"JobFlowIds": [cluster]}]
-    assert f"s3://crowd/out/_work/mr-tbp-logs/{cluster}/" in done.stderr
-    assert not cloud.keys()
-
-    assert request["ReleaseLabel"].startswith("emr-7.")
-    assert request["AutoTerminationPolicy"] == {"IdleTimeout": 900}
-    assert request["Instances"]["KeepJobFlowAliveWhenNoSteps"]
-    assert {"for-use-with-amazon-emr-managed-policies", "team"} <= {tag["Key"] for tag in request["Tags"]}
-    (action,) = (action["ScriptBootstrapAction"] for action in request["BootstrapActions"])
-    assert {action["Path"], *action["Args"]} <= {f"{BUCKET}/{key}" for key in uploaded}
-    (step,) = cloud.sent("AddJobFlowSteps")[0]["Steps"]
-    assert (step["ActionOnFailure"], step["HadoopJarStep"]["Jar"]) == ("CONTINUE", "command-runner.jar")
+def test_s3a_addresses_and_aws_region_are_understood(cloud, claims, monkeypatch):
+    cloud.put("claims.csv", claims.read_bytes())
+    cloud.s3_requests.clear()
+    monkeypatch.setenv("AWS_REGION", "eu-north-1")
+    done = mr_tbp_command("fit", "s3a://crowd/claims.csv", "-o", "s3a://crowd/out", "--model", "median")
+    assert "mr-tbp report s3a://crowd/out;" in done.stderr
+    assert {region for _, _, region in cloud.s3_requests} == {"eu-north-1"}
 
 
-@pytest.mark.parametrize(
-    ("number", "moment"),
-    [
-        (signal.SIGINT, "DescribeStep"),
-        (signal.SIGINT, "RunJobFlow"),
-        (signal.SIGTERM, "DescribeStep"),
-        (signal.SIGHUP, "AddJobFlowSteps"),
-    ],
-)
-def test_an_interrupt_terminates_our_cluster(number, moment, cloud, emr):
-    """It comes while the request is still unanswered."""
-    with driver(*emr) as process:
-        cloud.on_request = lambda action: action == moment and process.send_signal(number)
-        assert process.wait(120) == 1
-    assert cloud.sent("TerminateJobFlows") == [{"JobFlowIds": list(cloud.clusters)}]
+@pytest.mark.parametrize("name", ["parameters.npz", "checkpoint.npz", "run.json"])
+def test_a_foreign_file_is_no_proof_and_is_never_replaced(name, cloud):
+    cloud.put(f"out/{name}", b'{"files": ["thesis.txt"]}')
+    cloud.put("out/thesis.txt", b"mine")
+    with pytest.raises(InputError, match=f"{name} is not from mr-tbp"):
+        check_remote(f"{BUCKET}/out", "csv", [])
 
 
-def test_the_users_cluster_is_never_terminated_but_our_step_is_cancelled(cloud, emr):
-    cluster = cloud.users_cluster()
-    with driver(*emr, "--cluster-id", cluster) as process:
-        await_true(lambda: cloud.sent("DescribeStep"))
-        process.send_signal(signal.SIGINT)
-        assert process.wait(120) == 1
-    assert cloud.sent("CancelSteps") == [
-        {"ClusterId": cluster, "StepIds": [cloud.clusters[cluster].steps[0].id]}
-    ]
-    cloud.on_step = lambda _: "FAILED"
-    mr_tbp_command(*emr, "--cluster-id", cluster, status=1)
-    assert not cloud.sent("RunJobFlow") + cloud.sent("TerminateJobFlows")
+def test_a_run_replaces_only_an_earlier_runs_files_even_if_that_was_cut_short(cloud, claims, monkeypatch):
+    def write(form):
+        with fitting(ClaimSource([claims], ReadOptions()), Plan("median")) as run:
+            run.write(f"{BUCKET}/out", form)
 
-
-def test_bad_claims_start_no_cluster(cloud, emr, tmp_path):
-    (bad := tmp_path / "bad.csv").write_text("task,worker,label\na,w,1.5\nb,w,inf\n")
-    mr_tbp_command("fit", bad, *emr[2:], status=2)
-    assert not cloud.requests
+    cloud.put("out/notes.txt", b"mine")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(S3, "move", lambda *_: 1 / 0)
+        write("csv")
+    assert not cloud.keys("out/run.json")
+    write("jsonl")
+    names = "details.parquet notes.txt parameters.npz run.json truths.jsonl workers.jsonl"
+    assert cloud.keys() == [f"out/{name}" for name in names.split()]
+    cloud.put("out/truths.jsonl", b"edited")
+    with pytest.raises(InputError, match=r"truths\.jsonl is not from mr-tbp"):
+        write("jsonl")

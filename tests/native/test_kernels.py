@@ -1,6 +1,7 @@
 """Kernels and their cache. `make test-kernels` runs these again as plain Python, and with checked indexes."""
 
 import os
+import shutil
 import subprocess
 import sys
 from typing import Any, NamedTuple
@@ -147,14 +148,16 @@ def test_a_kernel_is_compiled_again_only_when_something_that_it_uses_changes(tmp
     for name, source in SOURCES.items():
         (tmp_path / name).write_text(source)
 
-    def after(name="main.py", old="", new=""):
+    def after(name="main.py", old="", new="", main="main.py"):
         (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-        command = sys.executable, "-B", tmp_path / "main.py"
+        command = sys.executable, "-B", tmp_path / main
         done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
         return int(done.stdout.split()[-1]), "data loaded" in done.stdout
 
     assert after() == (2, False)
+    shutil.copytree(tmp_path, tmp_path / "moved", ignore=shutil.ignore_patterns("cache"))
+    assert after(main="moved/main.py") == (2, True)
     assert after("constants.py", "UNUSED = 1", "UNUSED = 2") == (2, True)
     assert after("constants.py", "SCALE = 2", "SCALE = 3") == (3, False)
     assert after("constants.py", "(0, 0)", "(0, 1)") == (4, False)

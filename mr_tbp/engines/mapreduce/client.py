@@ -1,4 +1,4 @@
-"""The process that submits a job and follows it: `hadoop jar` or `spark-submit`."""
+"""The process that submits a job and follows it: `hadoop jar`."""
 
 import os
 import signal

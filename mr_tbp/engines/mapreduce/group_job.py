@@ -14,18 +14,23 @@ from mr_tbp.core.names import keys_of
 from mr_tbp.core.summary import ClaimSummary, gathered
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs, block_record
+from mr_tbp.engines.mapreduce.tallies import TALLY
 from mr_tbp.grouping.blocks import build_block
 
+MAX_ROWS = 2**40  # What a packed row has room for.
 _HELD_ROWS = 1_000_000  # A mapper splits this many at a time, so that the pieces are not tiny.
 
 
 class GroupJob(Job):
-    """Its input is frames of task, worker, label and row, which the driver staged."""
+    """Its input is frames of task, worker, label and row, and perhaps tallies of them."""
 
     def mapper_init(self) -> None:
         self.held: list[pl.DataFrame] = []
 
-    def mapper(self, _: Any, rows: Any) -> Pairs:
+    def mapper(self, key: Any, rows: Any) -> Pairs:
+        if key == TALLY:
+            yield key, rows
+            return
         self.held.append(rows)
         if sum(map(len, self.held)) >= _HELD_ROWS:
             yield from self._split()
@@ -43,11 +48,14 @@ class GroupJob(Job):
         self.surveys: list[ClaimSummary] = []
         self.rows = 0
         self.tallies: list[Any] = []
-        # Blocks wait on disk, as their survey goes first and Spark does not sort keys.
+        # Blocks wait on disk, as their survey goes first.
         self.spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.places: dict[int, tuple[int, int]] = {}
 
-    def reducer(self, _: str, pieces: Iterable[Any]) -> Pairs:
+    def reducer(self, key: str, pieces: Iterable[Any]) -> Pairs:
+        if key == TALLY:
+            self.tallies += pieces
+            return
         for number, rows in _ranges(list(pieces), self.order["block_bits"]):
             self.rows += len(rows)
             block = build_block(rows, self.order["facts"])
@@ -60,7 +68,7 @@ class GroupJob(Job):
         numbers = sorted(self.places)
         survey = ClaimSummary.merge(self.surveys) if numbers else None
         found = {"survey": survey, "blocks": numbers, "rows": self.rows, "tallies": self.tallies}
-        yield HEAD, {"job": self.order["job"], **found}
+        yield HEAD, {"job": self.order["job"], "parts": [f"part-{self.partition:05}"] * len(numbers), **found}
         with self.spool:
             for number in numbers:
                 start, size = self.places[number]

@@ -1,10 +1,14 @@
-"""What the job classes share. Run as it is, this job does nothing, which checks that a node can."""
+"""What the job classes share."""
 
-from collections.abc import Iterator
+import io
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,23 +20,51 @@ from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import Counts
 from mr_tbp.engines.mapreduce import wire
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.storage.fit import Fit
+from mr_tbp.storage.fit import FILE_NAME, Fit
 
 Pairs = Iterator[tuple[str, Any]]
 HEAD = "head"  # The key of the first record in each file of blocks.
+REPORT_SECONDS = 60
 
 
 class Job(MRJob):
     INPUT_PROTOCOL = INTERNAL_PROTOCOL = OUTPUT_PROTOCOL = wire.Protocol
+    WRITES_FILES = False  # Besides its output, so two attempts of a task should not run at once.
+    _files: Mapping[str, bytes] | None = None
 
     def configure_args(self) -> None:
         super().configure_args()
         self.add_file_arg("--order", help="What the driver asks of this job.")
         self.add_file_arg("--parameters", help="The parameter file.")
 
+    @classmethod
+    def given(cls, files: Mapping[str, bytes], partition: int) -> Self:
+        """For a task that is called in place of being run as a script."""
+        job = cls([])
+        job._files, job.partition = files, partition
+        return job
+
+    @classmethod
+    def run(cls) -> None:
+        job = cls()
+        threading.Thread(target=job._report_while_busy, daemon=True).start()
+        job.execute()
+
+    def _report_while_busy(self) -> None:
+        """Hadoop ends a task that is silent for ten minutes. One that hangs should be ended."""
+        while True:
+            before = time.process_time()
+            time.sleep(REPORT_SECONDS)
+            if time.process_time() - before > REPORT_SECONDS / 1000:
+                self.set_status(f"{time.process_time():.0f} s of CPU time")
+
+    @cached_property
+    def partition(self) -> int:
+        return int(os.environ["mapreduce_task_partition"])  # noqa: SIM112
+
     @cached_property
     def order(self) -> dict[str, Any]:
-        order = wire.decode(Path(self.options.order).read_bytes())
+        order = wire.decode(self._files["order"] if self._files else Path(self.options.order).read_bytes())
         if order["version"] != __version__:
             raise InputError(f"a node has mr-tbp {__version__}, and the driver has {order['version']}")
         return dict(order)
@@ -40,7 +72,9 @@ class Job(MRJob):
     @cached_property
     def fit(self) -> Fit:
         try:
-            fit = Fit.read(Path(self.options.parameters))
+            fit = Fit.read(
+                io.BytesIO(self._files[FILE_NAME]) if self._files else Path(self.options.parameters)
+            )
         except InputError as error:
             raise RunError(f"the parameter file reached a node unusable: {error}") from error
         if fit.notes.get("job") != self.order["job"]:
@@ -78,12 +112,3 @@ def block_in(record: dict[str, Any], everyone: NameIndex) -> Block:
     if rows.min(initial=0) < 0:
         raise RunError("the work folder holds a block of other claims")
     return block.with_workers(everyone.part(rows))
-
-
-class CheckJob(Job):
-    def mapper(self, _: str, value: Any) -> Pairs:
-        yield "checked", self.order["job"]
-
-
-if __name__ == "__main__":
-    CheckJob.run()

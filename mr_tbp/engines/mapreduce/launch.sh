@@ -1,4 +1,4 @@
-# Starts a task on a node: launch.sh job.py ARGUMENTS. The driver puts `python` and `errors` above.
+# Starts a task on a node: launch.sh job.py ARGUMENTS. The driver puts `python`, `errors` and `tools` above.
 # Hadoop tells the driver only that a task failed, so the reason is left in the work folder.
 
 # A container's home and temporary folder are new each time, and the kernels should compile once.
@@ -8,10 +8,19 @@ if [ -z "$NUMBA_CACHE_DIR" ] && [ -O "$kernels" ] && [ ! -h "$kernels" ]; then
     export NUMBA_CACHE_DIR="$kernels"
 fi
 
+# Tasks run `hadoop fs`. Without Kerberos a container is the node manager's, and must say whose job it is.
+export HADOOP_USER_NAME="$mapreduce_job_user_name"
+export HADOOP_CLIENT_OPTS="-Xmx256m -XX:CompressedClassSpaceSize=64m -XX:ReservedCodeCacheSize=48m"
+for folder in "$HADOOP_COMMON_HOME" "$HADOOP_HOME"; do
+    [ -z "$folder" ] || PATH=$folder/bin:$PATH
+done
+export PATH="$PATH${tools:+:$tools}"
+
+# Hadoop reads the task's status from its stderr, so that is copied and not held back.
 log=$(mktemp) || exit 1
-"$python" "$@" 2>"$log"
-status=$?
-if [ $status -ne 0 ]; then
+{ { "$python" "$@" 2>&1 >&3; echo $? >"$log.status"; } | tee "$log" >&2; } 3>&1
+status=$(cat "$log.status") || status=1
+if [ "$status" -ne 0 ]; then
     lacks=$("$python" -c '
 import sys
 if sys.version_info < (3, 11):
@@ -22,16 +31,15 @@ else:
     missing = [name for name in needed if not find_spec(name)]
     if missing:
         print("lacks the packages " + ", ".join(missing))
-' 2>/dev/null) || lacks="does not exist or cannot run"
+' 2>>"$log") || lacks="does not exist or cannot run ($(tail -n 1 "$log"))"
     if [ -n "$lacks" ]; then
         printf 'mr_tbp.errors.InputError: on node %s, %s %s. %s\n' "$(uname -n)" "$python" "$lacks" \
-            "Install mr-tbp on every node, and name that Python with --python." >"$log"
+            "Add --ship-env, or install mr-tbp on every node and name that Python with --python." >"$log"
     else
         echo "The task ended with status $status on node $(uname -n)." >>"$log"
     fi
-    PATH=${HADOOP_HOME:-$HADOOP_COMMON_HOME}/bin:$PATH
-    tail -c 20000 "$log" | hadoop fs -put - "$errors/$(date +%s)-$mapreduce_task_attempt_id" >&2
+    grep -v '^reporter:' "$log" | tail -c 20000 |
+        hadoop fs -put - "$errors/$(date +%s)-$mapreduce_task_attempt_id" >&2
 fi
-cat "$log" >&2
-rm -f "$log"
-exit $status
+rm -f "$log" "$log.status"
+exit "$status"

@@ -4,12 +4,12 @@ The driver runs the `while` (2, 22, 23), and takes π from the totals (16).
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from mr_tbp.core.contract import Tables, add_totals
-from mr_tbp.core.numbering import add_rows
+from mr_tbp.core.contract import Statistics
 from mr_tbp.core.summary import Counts
 from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs, block_in, receipt
 from mr_tbp.errors import RunError
@@ -26,26 +26,31 @@ class RoundJob(Job):
         if key != HEAD:
             block = block_in(record, self.fit.workers)
             statistics = self.fit.e_step(block)
-            self.sums.add(block.worker_rows, statistics.workers, statistics.totals, record["receipt"])
+            rows = block.worker_rows if len(block) else np.empty(0, np.int64)
+            self.sums.add(rows, statistics, record["receipt"])
         yield from ()
 
     def mapper_final(self) -> Pairs:
-        """13: s0 under one key, and s1 to s3 under a key for each chunk d of workers."""
-        yield TOTALS, self.sums.record(0, 0, self.sums.totals)
-        bounds = self.order["chunks"]
-        for chunk in range(len(bounds) - 1):
-            yield f"workers-{chunk}", self.sums.record(bounds[chunk], bounds[chunk + 1], {})
+        """13: s0 under one key, and s1 to s3 under a key for each chunk d of workers.
 
-    def combiner(self, key: str, records: Iterable[Any]) -> Pairs:
-        """Only adds, so it may run any number of times."""
-        yield key, added(records)
+        Each key goes out once, so a combiner would have nothing to add. A lone mapper needs no reducer.
+        """
+        for key, sums in self._chunks():
+            yield key, self._solved(sums) if self.order["alone"] else sums
+
+    def _chunks(self) -> Pairs:
+        yield TOTALS, self.sums.record(0, 0, self.sums.statistics.totals)
+        for chunk, (start, stop) in enumerate(pairwise(self.order["chunks"])):
+            yield f"workers-{chunk}", self.sums.record(start, stop, {})
 
     def reducer(self, key: str, records: Iterable[Any]) -> Pairs:
+        yield key, self._solved(added(records))
+
+    def _solved(self, sums: dict[str, Any]) -> dict[str, Any]:
         """17 to 21: each worker's summed s1 to s3 give h and λ."""
-        sums = added(records)
         if len(sums["rows"]):
             sums["workers"] = self.fit.m_step(sums["rows"], sums["workers"])
-        yield key, sums
+        return sums
 
 
 class Sums:
@@ -54,18 +59,12 @@ class Sums:
     def __init__(self, start: int, stop: int, job: str) -> None:
         self.start, self.stop, self.job = start, stop, job
         self.seen = np.zeros(stop - start, bool)
-        self.workers: Tables = {}
-        self.totals: dict[str, Any] = {}
+        self.statistics = Statistics({})
         self.receipt = receipt(Counts())
 
-    def add(self, rows: np.ndarray, workers: Tables, totals: dict[str, Any], blocks: np.ndarray) -> None:
-        places = rows - self.start
-        self.seen[places] = True
-        for name, table in workers.items():
-            if name not in self.workers:
-                self.workers[name] = np.zeros((len(self.seen), *table.shape[1:]))
-            add_rows(self.workers[name], places, table)
-        self.totals = add_totals([self.totals, totals])
+    def add(self, rows: np.ndarray, statistics: Statistics, blocks: np.ndarray) -> None:
+        self.seen[rows - self.start] = True
+        self.statistics.add(statistics, rows - self.start, len(self.seen))
         self.receipt += blocks
 
     def record(self, start: int, stop: int, totals: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +74,7 @@ class Sums:
             "span": [start, stop],
             "job": self.job,
             "rows": places + self.start,
-            "workers": {name: table[places] for name, table in self.workers.items()},
+            "workers": {name: table[places] for name, table in self.statistics.workers.items()},
             "totals": totals,
             "receipt": self.receipt,
         }
@@ -88,9 +87,9 @@ def added(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
         sums = sums or Sums(start, stop, record["job"])
         if record["job"] != sums.job:
             raise RunError("statistics made under different parameters met in one job")
-        sums.add(record["rows"], record["workers"], record["totals"], record["receipt"])
+        sums.add(record["rows"], Statistics(record["workers"], record["totals"]), record["receipt"])
     assert sums
-    return sums.record(sums.start, sums.stop, sums.totals)
+    return sums.record(sums.start, sums.stop, sums.statistics.totals)
 
 
 if __name__ == "__main__":

@@ -1,24 +1,32 @@
-"""What a runner is: it has one job run by mrjob, and says why if that fails."""
+"""What a runner is: it has one job run, and says why if that fails."""
 
 import inspect
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from mrjob.conf import combine_dicts, load_opts_from_mrjob_confs
 from mrjob.runner import MRJobRunner
 
 from mr_tbp.engines.mapreduce.job import Job
+from mr_tbp.engines.mapreduce.sizing import Tasks
+from mr_tbp.engines.mapreduce.work import FileWork, Work
 from mr_tbp.errors import InputError, RunError
 
 # Failures are told in our own message, which has what mrjob would print.
 logging.getLogger("mrjob").addHandler(logging.NullHandler())
 
 _FILE_FLAGS = {"order": "--order", "parameters.npz": "--parameters"}
+PATH_BYTES = 4000  # The most that a job's input paths take together, as EMR limits a step's text.
+# The framework owns the cores, a task to each. Each further arena of malloc's takes 64 MB of addresses.
+TASK_ENV = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+
+Defines = Mapping[str, Any] | Sequence[str]  # Settings, or texts of the form key=value.
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,7 @@ class Submission:
     files: Path  # On the driver: `order`, and `parameters.npz` for the jobs that take it.
     folder: str  # New, in the work folder. The files go here.
     inputs: Sequence[str]
-    reducers: int
-    jobconf: dict[str, Any] = field(default_factory=dict)
+    tasks: Tasks
 
     @property
     def output(self) -> str:
@@ -41,9 +48,8 @@ class Submission:
 
 
 class Runner(ABC):
-    least_reducers = 2
-    names_files = False  # A mapper is told which file it reads.
-    unchecked = False  # The user set the nodes up, so a small job checks them first.
+    least_tasks = 1
+    here = False  # The tasks run on this machine, with the driver's rights.
 
     def __init__(self, conf: Sequence[str] = ()) -> None:
         # Never ~/.mrjob.conf, which would apply unasked.
@@ -53,12 +59,31 @@ class Runner(ABC):
     def work_dir(self, given: str | None, output: str | None) -> str:
         """Where the run makes its own folder."""
 
+    def open_work(self, given: str | None, output: str | None) -> Work:
+        return FileWork(self.work_dir(given, output))
+
+    def reaches(self, path: str) -> bool | None:
+        """Whether the tasks can read this remote file. None if only trying can tell."""
+        return True if self.here else None
+
+    def cuts(self, path: str) -> bool:
+        """Whether the framework can cut this remote file into splits of lines."""
+        return False
+
     @abstractmethod
     def run(self, submission: Submission) -> dict[str, Any]:
         """Gives what the framework measured, when the job has succeeded. An interrupt cancels it."""
 
+    def stop(self) -> None:  # noqa: B027
+        """No job follows. What costs money ends here, before the work folder is cleared."""
+
     def close(self) -> None:  # noqa: B027
-        """Release what the runner made."""
+        """Release all else that the runner made."""
+
+    def _configured(self, section: str, name: str) -> dict[str, Any]:
+        """A mapping such as `jobconf`, from the --conf files."""
+        found = load_opts_from_mrjob_confs(section, self._conf)
+        return dict(combine_dicts(*(options.get(name) for _, options in found)))
 
     def _mrjob(self, kind: type[MRJobRunner], submission: Submission, files: str, **options: Any) -> Any:
         """mrjob's runner for this job, whose files are in the folder `files`."""
@@ -66,9 +91,12 @@ class Runner(ABC):
         for name, flag in _FILE_FLAGS.items():
             if (submission.files / name).exists():
                 arguments += [flag, {"type": "file", "path": f"{files}/{name}", "name": name}]
+        (step,) = submission.job([])._steps_desc()
+        if not submission.tasks.reducers:
+            step.pop("reducer", None)
         defaults = {
             "mr_job_script": str(submission.script),
-            "steps": submission.job([])._steps_desc(),
+            "steps": [step],
             "extra_args": arguments,
             "input_paths": list(submission.inputs),
             "output_dir": submission.output,
@@ -80,16 +108,19 @@ class Runner(ABC):
             "read_logs": False,
             "cleanup": ["LOCAL_TMP"],
             "cleanup_on_failure": ["LOCAL_TMP"],
-            # The framework owns the cores, a task to each.
-            "cmdenv": {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"},
-            "jobconf": {
-                "mapreduce.job.name": f"mr-tbp-{submission.name}",
-                "mapreduce.job.reduces": submission.reducers,
-                "mapreduce.output.fileoutputformat.compress": "false",
-            }
-            | submission.jobconf,
+            "cmdenv": TASK_ENV,
         }
         return kind(**defaults | options)
+
+
+def defined(defines: Defines) -> dict[str, Any]:
+    if isinstance(defines, Mapping):
+        return dict(defines)
+    pairs = [text.partition("=") for text in defines]
+    for key, equals, value in pairs:
+        if not (key and equals):
+            raise InputError(f"-D takes key=value, not {key + equals + value!r}")
+    return {key: value for key, _, value in pairs}
 
 
 def as_uri(path: str) -> str:
@@ -97,11 +128,11 @@ def as_uri(path: str) -> str:
     return quote(path, safe="/:")
 
 
-def failure(submission: Submission, log: str) -> Exception:
+def failure(job: str, log: str) -> Exception:
     """From what a failed task or client printed. Our own errors keep their kind and their one line."""
     if found := re.search(r"^mr_tbp\.errors\.(InputError|RunError): (.*)", log, re.MULTILINE):
         if found[1] == "InputError":
             return InputError(found[2].strip())
         log = found[2]
     lines = [line for line in log.strip().splitlines() if not line.lstrip().startswith(("at ", "Traceback"))]
-    return RunError(f"job {submission.name} failed: " + "\n".join(lines[-25:]))
+    return RunError(f"job {job} failed: " + "\n".join(lines[-25:]))

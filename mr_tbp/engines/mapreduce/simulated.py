@@ -6,26 +6,29 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner
 
 from mr_tbp.engines.mapreduce.runner import Runner, Submission, failure
 from mr_tbp.errors import InputError
-from mr_tbp.io.remote.stores import is_remote
+from mr_tbp.io.remote.stores import BUFFER, is_remote
 
 # An inline task borrows the process's working directory and standard streams.
 _INLINE = threading.Lock()
 
 
 class _Simulated(Runner):
+    here = True
+
     def __init__(self, threads: int | None = None, conf: Sequence[str] = ()) -> None:
         super().__init__(conf)
-        self._threads = self.least_reducers = threads or os.cpu_count() or 1
+        self._threads = self.least_tasks = threads or os.cpu_count() or 1
 
     def work_dir(self, given: str | None, output: str | None) -> str:
         if given and is_remote(given):
@@ -34,17 +37,37 @@ class _Simulated(Runner):
 
     def _run(self, kind: Any, submission: Submission, **options: Any) -> None:
         class Sized(kind):
-            """mrjob makes twice as many tasks as these say, and each pays Python's start."""
-
-            def _num_mappers(self, step: int) -> int:
-                return (int(self._opts["num_cores"]) + 1) // 2
+            def _split_mapper_input(self, paths: Iterable[str], step: int) -> list[dict[str, Any]]:
+                """mrjob would give every file a mapper, and each pays Python's start."""
+                targets = self._yield_split_fileobjs("mapper", step)
+                return _splits(sorted(map(Path, paths)), submission.tasks.mappers, targets)
 
             def _num_reducers(self, step: int) -> int:
-                return (submission.reducers + 1) // 2
+                return (submission.tasks.reducers + 1) // 2  # mrjob makes twice as many.
 
         options |= {"num_cores": self._threads, "local_tmp_dir": submission.folder}
         with self._mrjob(Sized, submission, str(submission.files), **options) as runner:
             runner.run()
+
+
+def _splits(paths: list[Path], count: int | None, targets: Iterator[IO[bytes]]) -> list[dict[str, Any]]:
+    """Copy the lines to at most `count` targets in even shares, or each file to one."""
+    total = sum(path.stat().st_size for path in paths)
+
+    def numbered() -> Iterator[tuple[int, bytes]]:
+        before = 0
+        for place, path in enumerate(paths):
+            with path.open("rb", BUFFER) as file:
+                for line in file:
+                    yield before * count // total if count else place, line
+                    before += len(line)
+
+    splits = []
+    for _, lines in groupby(numbered(), lambda pair: pair[0]):
+        with next(targets) as target:
+            target.writelines(line for _, line in lines)
+            splits.append({"file": target.name, "start": 0, "length": target.tell()})
+    return splits
 
 
 class Inline(_Simulated):
@@ -92,7 +115,9 @@ class Local(_Simulated):
                         task.kill()
                     if task.wait():
                         log = Path(stderr.name).read_text(errors="replace")
-                        raise failure(submission, log or f"a {task_type} ended with status {task.returncode}")
+                        raise failure(
+                            submission.name, log or f"a {task_type} ended with status {task.returncode}"
+                        )
 
                 return invoke
 

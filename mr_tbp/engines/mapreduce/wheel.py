@@ -7,17 +7,14 @@ from importlib.metadata import requires
 from pathlib import Path
 
 import mr_tbp
+from mr_tbp.engines.mapreduce.samples import package_files
 
 WHEEL_NAME = f"mr_tbp-{mr_tbp.__version__}-py3-none-any.whl"
 
 
 def write_wheel(folder: Path) -> None:
-    package, info = Path(mr_tbp.__file__).parent, f"mr_tbp-{mr_tbp.__version__}.dist-info"
-    files = {
-        file.relative_to(package.parent).as_posix(): file.read_bytes()
-        for file in sorted(package.rglob("*"))
-        if file.is_file() and "__pycache__" not in file.parts
-    }
+    info = f"mr_tbp-{mr_tbp.__version__}.dist-info"
+    files = {name: file.read_bytes() for name, file in package_files().items()}
     metadata = ["Metadata-Version: 2.1", "Name: mr-tbp", f"Version: {mr_tbp.__version__}"]
     metadata += [f"Requires-Dist: {need}" for need in requires("mr-tbp") or () if "extra ==" not in need]
     files[f"{info}/METADATA"] = "\n".join([*metadata, ""]).encode()

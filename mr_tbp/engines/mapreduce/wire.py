@@ -1,4 +1,4 @@
-"""Records as lines of `key <tab> base64`, which is all that Hadoop streaming and Spark's text files carry."""
+"""Records as lines of `key <tab> base64`, which is all that Hadoop streaming carries."""
 
 from typing import Any
 
@@ -21,6 +21,10 @@ class Protocol:
 
     def write(self, key: str, value: Any) -> bytes:
         return b"%s\t%s" % (key.encode(), value if isinstance(value, Encoded) else encode(value))
+
+
+def parse(line: bytes) -> tuple[str, Any]:
+    return Protocol().read(line.rstrip(b"\r\n"))
 
 
 def encode(value: Any) -> bytes:

@@ -1,143 +1,88 @@
-"""Inputs on S3 or HDFS: copied here for the readers, or left in place for a cluster's mappers."""
+"""Claims on S3 or HDFS: copied here for the readers, or left in place for a cluster's mappers."""
 
-import gzip
 import hashlib
 import logging
-import re
-import tempfile
-import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
-from pathlib import Path
-from typing import Any, Self
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
-from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
-from mr_tbp.io.read.formats.files import HEAD_BYTES
-from mr_tbp.io.remote.stores import File, hadoop_syntax, is_remote, store_for
+from mr_tbp.io.read.formats.files import open_table
+from mr_tbp.io.read.layouts.columns import CLAIMS
+from mr_tbp.io.read.layouts.layout import Layout
+from mr_tbp.io.read.paths import expand
+from mr_tbp.io.remote.mirror import Mirror
+from mr_tbp.io.remote.samples import Sample, representatives
+from mr_tbp.io.remote.stores import File, is_remote, store_for
+from mr_tbp.io.write.folder import RUN
 
 _log = logging.getLogger("mr_tbp")
-_TRANSFERS = 4
-_GZIP_RATIO = 5  # For sizing the blocks and ordering the truths only.
+
+# Gives samples of these files, or None if the nodes cannot reach them.
+Look = Callable[[Sequence[File]], dict[str, Sample] | None]
 
 
-class Mirror:
-    """Local copies, which messages call by their own addresses."""
-
-    def __enter__(self) -> Self:
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        _log.addFilter(self._reword)
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
-        _log.removeFilter(self._reword)
-        if self._folder:
-            self._folder.cleanup()
-            if isinstance(error, InputError):
-                error.args = (self.named(str(error)),)
-
-    def _reword(self, record: logging.LogRecord) -> bool:
-        if self._folder:
-            record.msg, record.args = self.named(record.getMessage()), ()
-        return True
-
-    def named(self, text: str) -> str:
-        if not self._folder:
-            return text
-        return re.sub(rf"{re.escape(self._folder.name)}/(s3|hdfs)/@", r"\1://", text)
-
-    def place(self, path: str) -> Path:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="mr-tbp-inputs-")
-        if {".", ".."} & set(path.split("/")):
-            raise InputError(f"{path} has . or .. for a folder's name, and cannot be copied")
-        return Path(self._folder.name, path.replace("://", "/@", 1))
-
-    def copy(self, given: Any) -> Any:
-        """Where a remote file, folder or glob now is. Anything else is given back."""
-        if not is_remote(given):
-            return given
-        store = store_for(given)
-        _each(lambda file: store.download(file.path, self.place(file.path)), self._found(given))
-        return self.place(given)
-
-    def _found(self, given: str) -> list[File]:
-        self.place(given)
-        return store_for(given).matching(given)
-
-    def claims(self, claims: ClaimSource, parses: Callable[[dict[str, str]], bool]) -> ClaimSource:
-        """`parses` says whether the engine's nodes can read these files, with these layouts."""
-        sources = claims.source if isinstance(claims.source, list | tuple) else []
-        if not any(map(is_remote, sources)):
-            return claims
-        if all(map(is_remote, sources)) and parses(dict.fromkeys(sources, "")):
-            in_place = self._in_place(claims)
-            if in_place and parses(in_place.files):
-                return in_place
-            _log.info("The nodes cannot parse these claims line by line, so they pass through this machine")
-        return _Copied([self.copy(source) for source in sources], claims, self)
-
-    def _in_place(self, claims: ClaimSource) -> "InPlace | None":
-        """The readers judge the files by copies of their first lines."""
-        found = {source: self._found(source) for source in claims.source}
-        files = {file.path: file for some in found.values() for file in some if file.size}
-        if not files or any(hadoop_syntax(path) for path in files):
-            return None
-        rows = dict(zip(files, _each(self._copy_head, list(files.values())), strict=True))
-        if None in rows.values():
-            return None
-        in_place = InPlace([self.place(source) for source in found], claims, self)
-        layouts = in_place.layouts()
-        if not layouts:
-            return None
-        in_place.files = {self.named(str(path)): layout.to_json() for path, layout in layouts}
-        in_place.rows = sum(rows[path] for path in in_place.files)
-        sizes = (files[path].size * (_GZIP_RATIO if path.endswith(".gz") else 1) for path in in_place.files)
-        in_place.offsets = list(accumulate(sizes, initial=0))
-        in_place.inputs = list(_inputs(found, in_place.files))
-        state = [files[path] for path in in_place.files], in_place.files, claims.options
-        in_place.stamp = hashlib.sha256(repr(state).encode()).hexdigest()
-        return in_place
-
-    def _copy_head(self, file: File) -> int | None:
-        """Gives about how many lines the file has, or None if it is not plain lines."""
-        zipped = file.path.endswith(".gz")  # Hadoop goes by the name.
-        try:
-            with store_for(file.path).open(file.path) as stream:
-                head = (gzip.GzipFile(fileobj=stream) if zipped else stream).read(2 * HEAD_BYTES)
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            return None
-        whole = len(head) < 2 * HEAD_BYTES
-        head = head if whole else head[: head.rfind(b"\n") + 1]
-        if b"\0" in head or not head.strip() or re.match(rb"\s*(\[|\{\s*\n)", head):
-            return None
-        self.place(file.path).parent.mkdir(parents=True, exist_ok=True)
-        self.place(file.path).write_bytes(head)
-        size = len(head) if whole else file.size * (_GZIP_RATIO if zipped else 1)
-        return (head.count(b"\n") + 1) * size // len(head)
+def reachable(claims: ClaimSource, mirror: Mirror, look: Look | None) -> ClaimSource:
+    sources = claims.source if isinstance(claims.source, list | tuple) else []
+    if not any(map(is_remote, sources)):
+        return claims
+    if look and all(map(is_remote, sources)):
+        if in_place := _in_place(claims, mirror, look):
+            return in_place
+        _log.warning("The nodes cannot read these claims themselves, so they pass through this machine")
+    return _Copied([mirror.copy(source) for source in sources], claims, mirror)
 
 
-def _each(function: Callable[[File], Any], files: list[File]) -> list[Any]:
-    pool = ThreadPoolExecutor(_TRANSFERS)
-    try:
-        return list(pool.map(function, files))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def stands_alone(layout: Layout) -> bool:
+    """Whether a file can be read without knowing the others."""
+    return layout.shape == "rows" and layout.names_workers
 
 
-def _inputs(found: dict[str, list[File]], chosen: dict[str, str]) -> Iterator[str]:
-    """A folder or glob stands for its files where Hadoop would find the same, as EMR limits a step's text."""
-    if len(found) == 1:
-        ((source, files),) = found.items()
-        source = source.removesuffix("/")
-        depth = source.count("/") + ("*" not in source)
-        same = all(file.path.count("/") == depth and (file.path in chosen or not file.size) for file in files)
-        if same and not hadoop_syntax(source.replace("*", "")):
-            yield source
-            return
-    yield from chosen
+def _listing(source: str, mirror: Mirror) -> dict[str, File]:
+    """The files that the readers would take from a whole copy. They choose among empty stand-ins."""
+    store = store_for(source)
+    found = {mirror.place(file.path): file for file in store.matching(source)}
+    for place in found:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.touch()
+    store.download_all([file for place, file in found.items() if place.name == RUN], mirror.place)
+    chosen = [found[place] for place in expand(mirror.place(source))[0]]
+    shutil.rmtree(mirror.place("/".join(source.split("/")[:3])))
+    return {file.path: file for file in chosen if file.size}
+
+
+def _in_place(claims: ClaimSource, mirror: Mirror, look: Look) -> "InPlace | None":
+    listed = {source: _listing(source, mirror) for source in claims.source}
+    files = list({path: file for some in listed.values() for path, file in some.items()}.values())
+    if claims.options.worker_per or not files:
+        return None
+    sampled = representatives(files, claims.options)
+    found = look(sampled)
+    if not found or not all(sample.data for sample in found.values()):
+        return None
+    for path, sample in found.items():
+        mirror.place(path).parent.mkdir(parents=True, exist_ok=True)
+        mirror.place(path).write_bytes(sample.data)
+    # The readers are shown the folders, to judge the partitions and to pass over stray tables.
+    in_place = InPlace(
+        [mirror.place(source) for source in claims.source if found.keys() & listed[source]], claims, mirror
+    )
+    in_place.lines = {}
+    for copy in in_place.paths:
+        with open_table(copy, claims.options, CLAIMS) as table:
+            if not stands_alone(table.layout):
+                return None
+            if table.splittable:
+                in_place.lines[mirror.named(str(copy))] = table.layout.to_json()
+    strays = found.keys() - {mirror.named(str(copy)) for copy in in_place.paths}
+    files, sampled = ([file for file in some if file.path not in strays] for some in (files, sampled))
+    rows_per_byte = sum(found[file.path].rows for file in sampled) / sum(file.size for file in sampled)
+    in_place.files, in_place.rows = files, max(1, round(rows_per_byte * sum(file.size for file in files)))
+    in_place.stamp = hashlib.sha256(repr((files, claims.options)).encode()).hexdigest()
+    _log.info(f"The nodes read {len(files):,} files, of {sum(file.size for file in files) / 1e6:,.1f} MB")
+    return in_place
 
 
 class _Copied(ClaimSource):
@@ -154,13 +99,12 @@ class _Copied(ClaimSource):
 
 
 class InPlace(_Copied):
-    """Only the first lines are here. The engine has the files parsed, and fills in the tally."""
+    """Only samples are here. The engine has the files read, and fills in the tally."""
 
-    files: dict[str, str]  # Each one's `Layout`, as JSON.
-    inputs: list[str]  # The same files, for Hadoop.
-    offsets: list[int]  # About where each starts, were they unpacked and laid end to end.
+    files: list[File]
+    lines: dict[str, str]  # The `Layout`, as JSON, of each sampled file that can be cut at any line.
     rows: int  # An estimate.
-    stamp: str  # Changes when they do.
+    stamp: str  # Changes when the files do.
 
     def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
         raise NotImplementedError("these claims are for the cluster to read")

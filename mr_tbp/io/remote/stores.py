@@ -1,22 +1,18 @@
-"""Files on this machine, on S3 (through boto3) and on HDFS (through the `hadoop` command), alike."""
+"""Files on this machine, on S3 and on HDFS, alike."""
 
-import os
 import re
 import shutil
-import subprocess
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
-from functools import cached_property
-from io import BufferedReader
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-from mr_tbp.errors import InputError, RunError
+from mr_tbp.errors import InputError
 
-_BUFFER = 1 << 20
+BUFFER = 1 << 20
 
 
 class File(NamedTuple):
@@ -25,12 +21,36 @@ class File(NamedTuple):
     version: str  # Changes when the file is written again.
 
 
+def is_s3(path: object) -> bool:
+    """Hadoop and Spark call S3 `s3a`, and older ones `s3n`."""
+    return isinstance(path, str) and path.startswith(("s3://", "s3a://", "s3n://"))
+
+
+def is_hdfs(path: object) -> bool:
+    return isinstance(path, str) and path.startswith("hdfs://")
+
+
 def is_remote(path: object) -> bool:
-    return isinstance(path, str) and path.startswith(("s3://", "hdfs://"))
+    return is_s3(path) or is_hdfs(path)
+
+
+def same_store(one: str, other: str) -> bool:
+    """Whether a file can be moved between them without being read. S3 copies between buckets by itself."""
+    if is_hdfs(one):
+        return one.split("/")[:3] == other.split("/")[:3]
+    return is_s3(one) and is_s3(other)
 
 
 def store_for(path: str) -> "Store":
-    return (S3 if path.startswith("s3://") else Hdfs if is_remote(path) else Disk)()
+    if is_s3(path):
+        from mr_tbp.io.remote.s3 import S3
+
+        return S3()
+    if is_hdfs(path):
+        from mr_tbp.io.remote.hdfs import Hdfs
+
+        return Hdfs()
+    return Disk()
 
 
 class Store(ABC):
@@ -45,7 +65,12 @@ class Store(ABC):
         """To read. Leaving early stops the transfer."""
 
     @abstractmethod
-    def make_folder(self, folder: str) -> None: ...
+    def make_folder(self, folder: str) -> None:
+        """A new one. Raises if the user may not write there."""
+
+    @abstractmethod
+    def check_writable(self, folder: str) -> None:
+        """Raise now what writing into the folder would."""
 
     @abstractmethod
     def upload(self, source: Path, target: str) -> None:
@@ -59,6 +84,25 @@ class Store(ABC):
     def remove(self, paths: Sequence[str]) -> None:
         """Files or whole folders, if they exist."""
 
+    def upload_into(self, sources: Sequence[Path], folder: str) -> None:
+        """Neighbours on this machine, into a folder. A subfolder joins any of its name there."""
+        for source in sources:
+            self.upload(source, f"{folder}/{source.name}")
+
+    def move_into(self, sources: Sequence[str], folder: str) -> None:
+        for source in sources:
+            self.move(source, f"{folder}/{source.rpartition('/')[2]}")
+
+    def streams(self, files: Sequence[File]) -> Iterator[tuple[File, IO[bytes]]]:
+        """Each file in turn, open until the next is asked for."""
+        for file in files:
+            with self.open(file.path) as stream:
+                yield file, stream
+
+    def download_all(self, files: Sequence[File], place: Callable[[str], Path]) -> None:
+        for file, stream in self.streams(files):
+            save(stream, place(file.path))
+
     def part_lines(self, folder: str) -> Iterator[bytes]:
         """Of a job's output."""
         for file in self.files(folder):
@@ -67,9 +111,8 @@ class Store(ABC):
                     yield from stream
 
     def download(self, path: str, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with self.open(path) as stream, target.open("wb") as copy:
-            shutil.copyfileobj(stream, copy, _BUFFER)
+        with self.open(path) as stream:
+            save(stream, target)
 
     def matching(self, pattern: str) -> list[File]:
         """The data files that a user's file, folder or glob names. `_SUCCESS` and the like are not."""
@@ -88,6 +131,12 @@ class Store(ABC):
         return found
 
 
+def save(stream: IO[bytes], target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as copy:
+        shutil.copyfileobj(stream, copy, BUFFER)
+
+
 class Disk(Store):
     def files(self, path: str) -> list[File]:
         found = [
@@ -96,10 +145,13 @@ class Disk(Store):
         return [File(str(file), status.st_size, str(status.st_mtime_ns)) for file, status in found]
 
     def open(self, path: str) -> IO[bytes]:
-        return Path(path).open("rb", _BUFFER)
+        return Path(path).open("rb", BUFFER)
 
     def make_folder(self, folder: str) -> None:
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def check_writable(self, folder: str) -> None:
+        tempfile.TemporaryFile(dir=folder).close()
 
     def upload(self, source: Path, target: str) -> None:
         (shutil.copytree if source.is_dir() else shutil.copyfile)(source, f"{target}.draft")
@@ -113,178 +165,3 @@ class Disk(Store):
             if path.is_dir():
                 shutil.rmtree(path)
             path.unlink(missing_ok=True)
-
-
-@contextmanager
-def aws_errors(subject: str) -> Iterator[None]:
-    from boto3.exceptions import Boto3Error
-    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
-
-    try:
-        yield
-    except (BotoCoreError, ClientError, Boto3Error) as error:
-        # boto3's transfers wrap the refusal in an error of their own.
-        answer = getattr(error, "response", None) or getattr(error.__context__, "response", None) or {}
-        refused = 400 <= answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) < 500
-        mistake = refused or isinstance(error, NoCredentialsError | ParamValidationError)
-        raise (InputError if mistake else RunError)(f"{subject}: {error}") from error
-
-
-class S3(Store):
-    @cached_property
-    def _client(self) -> Any:
-        import boto3
-
-        return boto3.Session().client("s3")
-
-    @staticmethod
-    def _place(path: str) -> dict[str, str]:
-        bucket, _, key = path.removeprefix("s3://").partition("/")
-        return {"Bucket": bucket, "Key": key}
-
-    def _objects(self, path: str) -> list[dict[str, Any]]:
-        bucket, key = self._place(path).values()
-        with aws_errors(path):
-            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
-            items = [item for page in pages for item in page.get("Contents", ())]
-        # The prefix `claims` also finds `claims-old`.
-        return [item for item in items if not key or f"{item['Key']}/".startswith(f"{key}/")]
-
-    def files(self, path: str) -> list[File]:
-        return [
-            File(f"s3://{self._place(path)['Bucket']}/{item['Key']}", item["Size"], item["ETag"])
-            for item in self._objects(path)
-            if not item["Key"].endswith(("/", "_$folder$"))  # The marks that stand for folders.
-        ]
-
-    @contextmanager
-    def open(self, path: str) -> Iterator[IO[bytes]]:
-        with aws_errors(path), closing(self._client.get_object(**self._place(path))["Body"]) as body:
-            yield BufferedReader(body, _BUFFER)
-
-    def make_folder(self, folder: str) -> None:
-        """S3 has no folders, and a bucket is never made."""
-
-    def upload(self, source: Path, target: str) -> None:
-        for file in Disk().files(str(source)):
-            with aws_errors(target):
-                self._client.upload_file(file.path, **self._place(target + file.path[len(str(source)) :]))
-
-    def move(self, source: str, target: str) -> None:
-        for file in self.files(source):
-            with aws_errors(target):
-                self._client.copy(self._place(file.path), **self._place(target + file.path[len(source) :]))
-        self.remove([source])
-
-    def remove(self, paths: Sequence[str]) -> None:
-        for path in paths:
-            keys = [{"Key": item["Key"]} for item in self._objects(path)]
-            for start in range(0, len(keys), 1000):
-                with aws_errors(path):
-                    answer = self._client.delete_objects(
-                        Bucket=self._place(path)["Bucket"], Delete={"Objects": keys[start : start + 1000]}
-                    )
-                for error in answer.get("Errors", ()):
-                    raise RunError(f"could not remove {error['Key']} from {path}: {error['Message']}")
-
-
-def hadoop_command() -> str:
-    home = os.environ.get("HADOOP_HOME")
-    found = (home and shutil.which("hadoop", path=Path(home, "bin"))) or shutil.which("hadoop")
-    if not found:
-        raise InputError("there is no `hadoop` command; set HADOOP_HOME, or put it on the PATH")
-    return str(Path(found).absolute())
-
-
-def hadoop_syntax(path: str) -> str | None:
-    """What a job's settings, or mrjob, would not take as text in this address."""
-    found = re.search(r"[,#%*?\[\]{}\\:]|\$\w", "/".join(path.split("/")[3:]))
-    return found[0] if found else None
-
-
-def hadoop_literal(path: str) -> str:
-    """Hadoop takes most paths as patterns."""
-    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
-
-
-class Hdfs(Store):
-    """Every call starts a JVM, which takes a second, so callers make few."""
-
-    @contextmanager
-    def _shell(self, *arguments: str, cwd: Path | None = None) -> Iterator[IO[bytes]]:
-        # These JVMs are too short-lived to gain from the optimising compiler.
-        options = f"-XX:TieredStopAtLevel=1 {os.environ.get('HADOOP_CLIENT_OPTS', '')}"
-        with tempfile.TemporaryFile() as messages:
-            shell = subprocess.Popen(
-                [hadoop_command(), "fs", *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=messages,
-                bufsize=_BUFFER,
-                cwd=cwd,
-                env=os.environ | {"HADOOP_CLIENT_OPTS": options},
-            )
-            assert shell.stdout
-            with shell:
-                try:
-                    yield shell.stdout
-                    failed = not shell.stdout.read(1) and shell.wait()
-                finally:
-                    shell.kill()
-            if failed:
-                messages.seek(0)
-                lines = messages.read().decode(errors="replace").splitlines() or ["no reason given"]
-                reason = next(
-                    (line for line in lines if line.lstrip("-").startswith(arguments[0][1:])), lines[-1]
-                )
-                if "No such file" in reason:
-                    raise FileNotFoundError(reason)
-                raise (InputError if "Permission denied" in reason else RunError)(f"hadoop fs -{reason}")
-
-    def _run(self, *arguments: str, cwd: Path | None = None) -> list[str]:
-        with self._shell(*arguments, cwd=cwd) as output:
-            return output.read().decode().splitlines()
-
-    def files(self, path: str) -> list[File]:
-        try:
-            lines = self._run("-ls", "-R", hadoop_literal(path))
-        except FileNotFoundError:
-            return []
-        # Hadoop may spell the host otherwise than the user did.
-        root = "/".join(path.split("/")[:3])
-        found = (re.match(r"-.*? (\d+) (\d{4}-\d\d-\d\d \d\d:\d\d) \w+://[^/]*(/.*)", line) for line in lines)
-        return sorted(File(root + file[3], int(file[1]), file[2]) for file in found if file)
-
-    def matching(self, pattern: str) -> list[File]:
-        """With times to the millisecond, as a listing's minutes would miss a quick correction."""
-        found, times = super().matching(pattern), []
-        for start in range(0, len(found), 500):
-            times += self._run(
-                "-stat", "%Y", *(hadoop_literal(file.path) for file in found[start : start + 500])
-            )
-        return [file._replace(version=time) for file, time in zip(found, times, strict=True)]
-
-    def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        return self._shell("-cat", hadoop_literal(path))
-
-    def part_lines(self, folder: str) -> Iterator[bytes]:
-        with self._shell("-cat", f"{hadoop_literal(folder)}/part-*") as stream:
-            yield from stream
-
-    def make_folder(self, folder: str) -> None:
-        self._run("-mkdir", "-p", folder)
-
-    def upload(self, source: Path, target: str) -> None:
-        # By name only, since Hadoop would parse the local path as a URI.
-        put = "-put", "-f", source.name, hadoop_literal(target)
-        try:
-            self._run(*put, cwd=source.parent)
-        except FileNotFoundError:
-            self.make_folder(target.rpartition("/")[0])
-            self._run(*put, cwd=source.parent)
-
-    def move(self, source: str, target: str) -> None:
-        self._run("-mv", hadoop_literal(source), hadoop_literal(target))
-
-    def remove(self, paths: Sequence[str]) -> None:
-        self._run("-rm", "-r", "-f", "-skipTrash", *map(hadoop_literal, paths))
