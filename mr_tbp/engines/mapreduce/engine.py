@@ -122,7 +122,8 @@ class MapReduce(Engine):
         files.mkdir()
         (files / "order").write_bytes(wire.encode(order | {"job": name, "version": __version__}))
         if fit:
-            replace(fit.at(fit.needed), notes={"job": name}, state={}).write(files / FILE_NAME)
+            notes = {"job": name, "claims": fit.notes.get("claims")}
+            replace(fit.at(fit.needed), notes=notes, state={}).write(files / FILE_NAME)
         submission = Submission(job, files.name, files, self.work.path(name), inputs, tasks)
         self.jobs += 1
         figures = self.runner.run(submission)
