@@ -1,21 +1,53 @@
-"""One truth per task from conflicting claims."""
+"""One truth per task from conflicting claims, with an error bar and whom to trust.
+
+`TBP` is the model for numbers, and `Consensus` for categories. `Estimator` describes what all can do.
+"""
+
+# ruff: noqa: F403, F405
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from mr_tbp.errors import InputError as InputError
+from mr_tbp.errors import InputError, NotFitted, RunError
 
 __version__ = "0.1.0"
+__all__ = [
+    "CATD",
+    "CRH",
+    "GLAD",
+    "LTM",
+    "TBP",
+    "AccuCopy",
+    "AverageLog",
+    "Consensus",
+    "Correlated",
+    "DawidSkene",
+    "Estimator",
+    "FaitCrowd",
+    "InputError",
+    "Investment",
+    "Majority",
+    "Mean",
+    "Median",
+    "MinimaxEntropy",
+    "NotFitted",
+    "RunError",
+    "TBPOriginal",
+    "TBPPaper",
+    "TruthFinder",
+    "load",
+]
 
+if TYPE_CHECKING:
+    from mr_tbp.api.classes import *
+else:
 
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `mr-tbp --help` imports no numerical library.
-    if name[0].isupper() or name == "load":
-        return getattr(import_module("mr_tbp.api.estimators"), name)
-    raise AttributeError(f"module 'mr_tbp' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        # Loaded on first use, so that `mr-tbp --help` imports no numerical library.
+        if name in __all__:
+            return getattr(import_module("mr_tbp.api.classes"), name)
+        raise AttributeError(f"module 'mr_tbp' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    from mr_tbp.catalog import MODELS
-
-    return sorted({*globals(), "load", *(entry.class_name for entry in MODELS.values())})
+    return sorted({*globals(), *__all__})

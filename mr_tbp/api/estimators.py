@@ -1,266 +1,330 @@
-"""Each model as a class, in the habit of scikit-learn and crowd-kit."""
+"""What every model's class can do, in the habit of scikit-learn and crowd-kit."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, fields, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ParamSpec, Protocol, Self, TypeAlias, TypeVar
 
+import pandas as pd
 import polars as pl
 
-from mr_tbp import catalog
-from mr_tbp.api.fitting import Plan, Run, fitting, load_fit, predicting
-from mr_tbp.api.frames import by_class, id_types, to_pandas
-from mr_tbp.api.spark import is_spark_frame, spark_truths
-from mr_tbp.core.contract import Model
+from mr_tbp.api.arguments import Arguments
+from mr_tbp.api.fitting import fitting, predicting, with_types
+from mr_tbp.api.frames import by_class, to_pandas
+from mr_tbp.api.messages import for_python, in_python_terms
+from mr_tbp.api.outcome import Outcome
+from mr_tbp.api.platforms import refuse_forked, require_posix
+from mr_tbp.api.spark import is_spark_frame
 from mr_tbp.core.probabilities import PROBABILITIES, probability_rows
-from mr_tbp.errors import InputError
-from mr_tbp.io.read.claims import ClaimSource, ReadOptions
+from mr_tbp.errors import InputError, NotFitted
+from mr_tbp.io.read.claims import ClaimSource
+from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.write.folder import check_names
-from mr_tbp.results.tables import in_input_order, truth_columns, worker_results
+from mr_tbp.report.folder import Folder
+from mr_tbp.results.tables import truth_columns, worker_results
 from mr_tbp.storage.atomic import replacing
 from mr_tbp.storage.fit import FILE_NAME, Fit
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-    from mr_tbp.engines.mapreduce.spark_frames import SparkTruths
-
-_DEFAULTS: dict[str, Any] = {
-    "type": None,
-    "max_rounds": None,
-    "tol": None,
-    "round": None,
-    "half_life": None,
-    "expert": None,
-    "runner": "embedded",
-    "runner_options": None,
-}
-_READING = {field.name for field in fields(ReadOptions)}
+class ArrowTable(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-class NotFitted(InputError, AttributeError):
-    """So that `hasattr(model, "workers_")` tells whether there is a fit."""
+FilePath: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = pd.DataFrame | pd.Series | pl.DataFrame | pl.LazyFrame | ArrowTable | Mapping[Any, Any]
+Claims: TypeAlias = Table | FilePath | Sequence[FilePath] | Sequence[Mapping[str, Any]]
+ByTask: TypeAlias = Table | FilePath
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
-class Estimator:
-    """Claims are a pandas, Polars or Arrow table, a path, or a list of paths.
+def public(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """For what users call: its messages name arguments, and it does not hang after a fork."""
 
-    Keyword arguments are the flags' names: the model's own (`levels`), the reader's (`task`,
-    `worker`, `label`), and `type`, `max_rounds`, `tol`, `round`, `half_life`, `expert`, `runner` and
-    `runner_options`. Each is an attribute. After `fit` there are `truths_`, `workers_` and `run_`.
+    @wraps(function)
+    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        refuse_forked()
+        with in_python_terms():
+            return function(*args, **kwargs)
+
+    return guarded
+
+
+class Estimator(Arguments):
+    """The base of every model's class.
+
+    Claims are rows of task, worker and label: a pandas, Polars, Arrow, DuckDB or Spark table, a path, or a list
+    of paths. Results are pandas tables in the order of the input, with ids and classes in the types that
+    they came in.
     """
 
-    name: ClassVar[str]
-    half_life: float | None
+    _outcome: Outcome | None = None
 
-    def __init_subclass__(cls) -> None:
-        names = {entry.class_name: name for name, entry in catalog.MODELS.items()}
-        cls.name = names.get(cls.__name__) or cls.name
+    @public
+    def fit(
+        self,
+        claims: Claims,
+        gold: ByTask | None = None,
+        task_text: ByTask | None = None,
+        prior: ByTask | None = None,
+    ) -> Self:
+        """Learn about the workers and find the truths. Gives the model itself.
 
-    def __init__(self, **arguments: Any) -> None:
-        self._defaults = _DEFAULTS | asdict(ReadOptions()) | _arguments(catalog.create(self.name, {}))
-        self._fit: Fit | None = None
-        self._results: pl.DataFrame | None = None
-        self._spark: SparkTruths | None = None
-        self._types: dict[str, Any] = {}
-        self.run_: dict[str, Any] = {}
-        vars(self).update(self._defaults)
-        self.set_params(**arguments)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._defaults}
-
-    def set_params(self, **arguments: Any) -> Self:
-        """They take effect at the next `fit`."""
-        catalog.create(self.name, _settings(arguments))
-        ReadOptions(**{name: arguments[name] for name in _READING & arguments.keys()})
-        vars(self).update(arguments)
-        return self
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self._chosen().items())})"
-
-    def _chosen(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in self.get_params().items()
-            if (value is not None if self._defaults[name] is None else value != self._defaults[name])
-        }
-
-    @property
-    def _plan(self) -> Plan:
-        given = self.get_params()
-        for name in "max_rounds", "tol":
-            if not (given[name] or 0) >= 0:
-                raise InputError(f"{name} must be 0 or more, not {given[name]}")
-        return Plan(
-            self.name,
-            given["type"],
-            _settings(self._chosen()),
-            **{name: given[name] for name in ("max_rounds", "tol", "round", "runner")},
-            runner_options=given["runner_options"] or {},
-        )
-
-    @property
-    def _reading(self) -> ReadOptions:
-        return ReadOptions(**{name: getattr(self, name) for name in _READING})
-
-    def fit(self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None) -> Self:
-        """`gold` has task and truth. `prior` has a classifier's probabilities, as tasks by classes."""
-        with fitting(
-            self._open(claims), replace(self._plan, gold=gold, task_text=task_text, prior=prior)
-        ) as run:
+        Parameters
+        ----------
+        claims
+            A table, a path (which may be a folder or a glob, on S3 or HDFS too), or a list of paths.
+        gold
+            Known truths: a table or file of task and truth, or a series or dict by task.
+        task_text
+            Each task's wording, in the same forms, for a model that reads it.
+        prior
+            A classifier's probabilities, as a table or file of tasks by classes, for a model that reads it.
+        """
+        with fitting(self._open(claims), self._plan(gold=gold, task_text=task_text, prior=prior)) as run:
             stays = is_spark_frame(claims) and run.plan.runner == "spark"
-            self._spark = spark_truths(run.engine, run.fit) if stays else None
-            self._fit, self._results = run.fit, None if stays else _collect(run)
-            self._types = id_types(run.claims.source, self._reading)
-            self.run_ = run.record()
+            self._outcome = Outcome.on_spark(run) if stays else Outcome.of(run)
         return self
 
     def fit_predict(
-        self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None
-    ) -> "pd.Series":
-        """The truths by task."""
+        self,
+        claims: Claims,
+        gold: ByTask | None = None,
+        task_text: ByTask | None = None,
+        prior: ByTask | None = None,
+    ) -> pd.Series:
+        """`fit`, and then the truths by task."""
         self.fit(claims, gold, task_text, prior)
-        return to_pandas(self._truths().select("task", "truth"), self._types)["truth"]
+        return _truths(self._fitted(), only_truth=True)["truth"]
 
-    def partial_fit(self, claims: Any) -> Self:
-        """Learn from some more whole tasks, on the engine of `mr-tbp stream`. `truths_` is theirs."""
+    def fit_predict_proba(
+        self,
+        claims: Claims,
+        gold: ByTask | None = None,
+        task_text: ByTask | None = None,
+        prior: ByTask | None = None,
+    ) -> pd.DataFrame:
+        """`fit`, and then `probas_`."""
+        return self.fit(claims, gold, task_text, prior).probas_
+
+    @public
+    def partial_fit(self, claims: Claims) -> Self:
+        """Learn from some more whole tasks, as `mr-tbp stream` does. `truths_` is then those tasks'."""
+        require_posix("partial_fit")
         from mr_tbp.api.streaming import partial_fit
 
-        self._spark = None
-        self._fit, results = partial_fit(self._fit, self._open(claims), self._plan, self.half_life)
-        self._results, self._types = _kept(results, self._fit.kind), id_types(claims, self._reading)
+        source, earlier = self._open(claims), self._outcome.fit if self._outcome else None
+        fit, results = partial_fit(earlier, source, self._plan(), self.half_life)
+        self._outcome = Outcome(with_types(fit, source), held=results, reader_tables=source.tables())
         return self
 
-    def predict(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.Series":
-        """The truths of new claims under the fitted parameters. New workers count as average."""
+    def predict(
+        self, claims: Claims, task_text: ByTask | None = None, prior: ByTask | None = None
+    ) -> pd.Series:
+        """The truths of new claims, by task. Nothing is learned, and a new worker counts as average."""
         return self.predict_table(claims, task_text, prior)["truth"]
 
-    def predict_table(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.DataFrame":
+    @public
+    def predict_table(
+        self, claims: Claims, task_text: ByTask | None = None, prior: ByTask | None = None
+    ) -> pd.DataFrame:
         """As `predict`, with all the columns of `truths_`."""
-        with predicting(
-            self._open(claims), self._fitted(), replace(self._plan, task_text=task_text, prior=prior)
-        ) as run:
-            return to_pandas(
-                _collect(run).drop(PROBABILITIES, strict=False), id_types(run.claims.source, self._reading)
-            )
+        return _truths(self._predicted(claims, task_text, prior))
 
-    def predict_proba(self, claims: Any, task_text: Any = None, prior: Any = None) -> "pd.DataFrame":
-        """As `predict`, but each class's probability: a table of tasks by classes."""
-        with predicting(
-            self._open(claims), self._fitted(), replace(self._plan, task_text=task_text, prior=prior)
-        ) as run:
-            return self._by_class(_collect(run), id_types(run.claims.source, self._reading))
+    @public
+    def predict_proba(
+        self, claims: Claims, task_text: ByTask | None = None, prior: ByTask | None = None
+    ) -> pd.DataFrame:
+        """As `predict`, with each class's probability: a table of tasks by classes."""
+        return self._by_class(self._predicted(claims, task_text, prior))
 
-    def transform(self, claims: Any, task_text: Any = None, prior: Any = None) -> Any:
+    @public
+    def transform(self, claims: Any, task_text: ByTask | None = None, prior: ByTask | None = None) -> Any:
         """As `predict_table`, from a Spark DataFrame to a Spark DataFrame."""
         if not is_spark_frame(claims):
             raise InputError("transform takes a Spark DataFrame; for other claims, use predict_table")
-        plan = replace(self._plan, task_text=task_text, prior=prior, runner="spark")
-        with predicting(self._open(claims), self._fitted(), plan) as run:
-            return spark_truths(run.engine, run.fit).to_spark(id_types(run.claims.source, self._reading))
+        plan = replace(self._plan(task_text=task_text, prior=prior), runner="spark")
+        with predicting(self._open(claims), self._fit, plan) as run:
+            return Outcome.on_spark(run).to_spark()
 
+    @public
     def to_spark(self) -> Any:
         """`truths_` as a Spark DataFrame, after a fit of one. They do not pass through the driver."""
-        if not self._spark:
-            raise NotFitted("to_spark follows the fit of a Spark DataFrame")
-        return self._spark.to_spark(self._types)
-
-    def fit_predict_proba(
-        self, claims: Any, gold: Any = None, task_text: Any = None, prior: Any = None
-    ) -> "pd.DataFrame":
-        """`probas_`, after a fit."""
-        return self.fit(claims, gold, task_text, prior).probas_
+        return self._fitted().to_spark()
 
     @property
-    def probas_(self) -> "pd.DataFrame":
-        """Soft labels: each class's probability, as a table of tasks by classes."""
-        return self._by_class(self._truths(), self._types)
-
-    def _by_class(self, results: pl.DataFrame, types: dict[str, Any]) -> "pd.DataFrame":
-        if PROBABILITIES not in results.columns:
-            raise NotFitted(f"{self.name} gives no probabilities of classes; consensus does")
-        return by_class(probability_rows(results), self._fitted().labels.names, types)
-
-    @property
-    def truths_(self) -> "pd.DataFrame":
+    @public
+    def truths_(self) -> pd.DataFrame:
         """The columns of `truths.csv`, by task."""
-        return to_pandas(self._truths().drop(PROBABILITIES, strict=False), self._types)
+        return _truths(self._fitted())
 
     @property
-    def workers_(self) -> "pd.DataFrame":
+    @public
+    def probas_(self) -> pd.DataFrame:
+        """Soft labels: each class's probability, as a table of tasks by classes."""
+        return self._by_class(self._fitted())
+
+    @property
+    @public
+    def workers_(self) -> pd.DataFrame:
         """The columns of `workers.csv`, by worker."""
-        return to_pandas(worker_results(self._fitted()), self._types)
+        return to_pandas(worker_results(self._fit), self._fitted().types)
 
     @property
-    def tables_(self) -> "dict[str, pd.DataFrame]":
-        """The model's further output files by name, such as `accu-copy`'s copiers."""
-        fit = self._fitted()
-        tables = fit.model.tables(fit.parameters, fit.workers, fit.labels)
-        return {name: to_pandas(table, {}).reset_index() for name, table in tables.items()}
+    @public
+    def tables_(self) -> dict[str, pd.DataFrame]:
+        """The further output files by name, such as `confusion`, `copiers` or `rejected`."""
+        outcome = self._fitted()
+        return {
+            name: to_pandas(table, outcome.types).reset_index() for name, table in outcome.tables().items()
+        }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the parameter file, which `mr_tbp.load` and `--from` read."""
-        target = Path(path)
+    @property
+    def run_(self) -> dict[str, Any]:
+        """The content of `run.json`: settings, counts and convergence. Empty before a `fit`."""
+        return self._outcome.record if self._outcome else {}
+
+    @public
+    def evaluate(self, truth: ByTask) -> dict[str, Any]:
+        """Score the truths beside simple baselines. Gives what `mr-tbp evaluate --json` prints.
+
+        Parameters
+        ----------
+        truth
+            Known truths, in any form that `gold` takes. Tasks that the fit had as gold are left out.
+        """
+        with self._judged().as_folder() as folder:
+            return self._evaluation(folder, truth)
+
+    @public
+    def report(self, path: FilePath = "report.html", truth: ByTask | None = None) -> str:
+        """Write one offline HTML page of findings, and give its path.
+
+        Parameters
+        ----------
+        path
+            The file, or a folder for `report.html`, on S3 or HDFS too. Only an earlier report is replaced.
+        truth
+            Known truths to score against.
+        """
+        from mr_tbp.report.page import page
+
+        with self._judged().as_folder() as folder:
+            text = page(folder, None if truth is None else self._evaluation(folder, truth))
+            return folder.save_report(text, os.fspath(path))
+
+    @public
+    def next_claims(self, budget: int) -> pd.DataFrame:
+        """Which tasks should get more claims, the most urgent first, as `mr-tbp next` prints them.
+
+        Parameters
+        ----------
+        budget
+            How many claims there are to share out.
+        """
+        from mr_tbp.report.allocation import advise
+
+        if not 1 <= budget <= 10**12 or budget % 1:
+            raise InputError(f"budget must be a whole number from 1 to 10**12, not {budget!r}")
+        with self._judged().as_folder() as folder:
+            return to_pandas(advise(folder, int(budget)).tasks, self._fitted().types)
+
+    @public
+    def summary(self) -> str:
+        """The report's findings in a few lines, as `mr-tbp fit` ends with them."""
+        from mr_tbp.report.summary import summary
+
+        with self._judged().as_folder() as folder:
+            lines = summary(folder.path).splitlines()
+            return for_python("\n".join(line for line in lines if str(folder.path) not in line))
+
+    @public
+    def write(self, folder: FilePath, format: str = "csv") -> None:
+        """Write the output folder of `mr-tbp fit`, on this machine.
+
+        Parameters
+        ----------
+        folder
+            It is made if need be. Only files that mr_tbp wrote are replaced.
+        format
+            Of the tables: "csv", "parquet" or "jsonl".
+        """
+        if format not in ("csv", "parquet", "jsonl"):
+            raise InputError(f"format takes 'csv', 'parquet' or 'jsonl', not {format!r}")
+        self._judged().write(_local(folder), format)
+
+    @public
+    def save(self, path: FilePath, truths: bool = True) -> None:
+        """Write one file, which `mr_tbp.load` and the command's `--from` read. Nothing is pickled.
+
+        Parameters
+        ----------
+        path
+            The file, or an existing folder for `parameters.npz`.
+        truths
+            Whether to keep the tasks' results too, with the claims that the report shows. Without them
+            the file has only what `predict` needs.
+        """
+        fit, target = self._fitted().saved(truths), _local(path)
         if target.is_dir():
             check_names(target, [FILE_NAME], [])
             target /= FILE_NAME
         target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(target) as draft:
-            self._fitted().write(draft)
+            fit.write(draft)
 
-    def _truths(self) -> pl.DataFrame:
-        if self._results is None and self._spark:
-            self._results = _joined(self._spark.frames(), self._fitted().kind)
-        if self._results is None:
-            raise NotFitted("there are no truths yet: call fit, or predict on a loaded model")
-        return self._results
+    @property
+    def _fit(self) -> Fit:
+        return self._fitted().fit
 
-    def _fitted(self) -> Fit:
-        if self._fit is None:
+    def _fitted(self) -> Outcome:
+        if self._outcome is None:
             raise NotFitted(f"this {type(self).__name__} is not fitted yet")
-        return self._fit
+        return self._outcome
 
-    def _open(self, claims: Any) -> ClaimSource:
-        return ClaimSource([claims] if isinstance(claims, str | os.PathLike) else claims, self._reading)
+    def _judged(self) -> Outcome:
+        if not self._fitted().record:
+            raise NotFitted("this needs the results of `fit`, which this model does not have")
+        if self._fitted().spark:
+            raise NotFitted("a Spark DataFrame's fit keeps only the truths; for this, fit its files instead")
+        return self._fitted()
 
+    def _open(self, claims: Claims) -> ClaimSource:
+        return ClaimSource([claims] if isinstance(claims, str | os.PathLike) else claims, self._reading())
 
-def _settings(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those that are the model's own."""
-    own = {name: value for name, value in arguments.items() if name not in _READING.union(_DEFAULTS)}
-    experts = catalog.expert_patterns(arguments.get("expert"))
-    return own | ({"experts": experts} if experts else {})
+    def _predicted(self, claims: Claims, task_text: ByTask | None, prior: ByTask | None) -> Outcome:
+        with predicting(self._open(claims), self._fit, self._plan(task_text=task_text, prior=prior)) as run:
+            return Outcome.of(run, detailed=False)
 
+    def _by_class(self, outcome: Outcome) -> pd.DataFrame:
+        if PROBABILITIES not in outcome.results().columns:
+            raise NotFitted(f"{self.name} gives no probabilities of classes")
+        return by_class(probability_rows(outcome.results()), outcome.fit.labels.names, outcome.types)
 
-def _arguments(model: Model) -> dict[str, Any]:
-    """The reverse of `_settings`."""
-    settings = asdict(model)
-    experts = settings.pop("experts", ())
-    return settings | {"expert": list(experts) or None}
+    def _evaluation(self, folder: Folder, truth: ByTask) -> dict[str, Any]:
+        from mr_tbp.report.evaluation import evaluate
 
-
-def _collect(run: Run) -> pl.DataFrame:
-    return _joined(run.results(detailed=False), run.fit.kind)
-
-
-def _joined(frames: Iterable[pl.DataFrame], kind: str) -> pl.DataFrame:
-    return in_input_order(pl.concat([_kept(frame, kind, "row") for frame in frames], how="diagonal"))
-
-
-def _kept(results: pl.DataFrame, kind: str, *more: str) -> pl.DataFrame:
-    return results.select(*truth_columns(kind), *more, pl.col(f"^{PROBABILITIES}$"))
-
-
-def load(path: str | os.PathLike[str]) -> Estimator:
-    """From `save`'s file, or the output folder of any runner's fit or of a stream."""
-    fit = load_fit(os.fspath(path))
-    estimator = globals()[type(fit.model).__name__](type=fit.kind, **_arguments(fit.model))
-    estimator._fit = fit
-    return estimator
+        with Mirror() as mirror:
+            try:
+                spelling = {"decimal": self.decimal, "missing": self.missing, "encoding": self.encoding}
+                return evaluate(folder, mirror.copy(truth), **spelling)
+            except InputError as error:
+                if isinstance(truth, str | os.PathLike):
+                    raise
+                raise InputError(str(error).replace(str(truth), "`truth`")) from None
 
 
-# One estimator per model, under the model's own class name.
-for _entry in catalog.MODELS.values():
-    globals()[_entry.class_name] = type(_entry.class_name, (Estimator,), {"__doc__": _entry.summary})
+def _truths(outcome: Outcome, only_truth: bool = False) -> pd.DataFrame:
+    columns = truth_columns(outcome.fit.kind)
+    return to_pandas(
+        outcome.results().select([columns[0], "truth"] if only_truth else columns), outcome.types
+    )
+
+
+def _local(path: FilePath) -> Path:
+    if "://" in str(path):
+        raise InputError(f"{path} is not on this machine; write it here, and then copy it")
+    return Path(path)

@@ -1,6 +1,7 @@
 """A whole run, as the command and the estimators both make it."""
 
 import logging
+import math
 import os
 import tempfile
 import time
@@ -17,6 +18,7 @@ from mr_tbp.api import checkpoints
 from mr_tbp.api.anonymous import model_without_workers
 from mr_tbp.api.checkpoints import load_fit as load_fit
 from mr_tbp.api.inputs import check_gold, check_prior, digest, read_facts
+from mr_tbp.api.platforms import require_posix
 from mr_tbp.api.publishing import check_remote, publish
 from mr_tbp.api.runners import open_engine
 from mr_tbp.api.spark import distributed
@@ -56,6 +58,10 @@ class Plan:
     runner: str = "embedded"
     runner_options: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.runner != "embedded":
+            require_posix(f"--runner {self.runner}")
+
 
 @dataclass
 class Run:
@@ -69,7 +75,11 @@ class Run:
     began: float
 
     def results(self, detailed: bool = True) -> Iterator[pl.DataFrame]:
-        return self.engine.results(self.fit, detailed)
+        tasks, rows = self.survey.counts.tasks, 0
+        for frame in self.engine.results(self.fit, detailed):
+            rows += len(frame)
+            _log.debug("Finding the truths", extra={"done": rows / tasks})
+            yield frame
 
     def record(self) -> dict[str, Any]:
         """The content of `run.json`."""
@@ -188,7 +198,7 @@ def fitting(
         if fit:
             checkpoints.require_same(fit, identity, folder)
         fit = _converge(engine, plan, model, kind, survey, identity, fit, folder)
-        yield Run(plan, claims, engine, survey, fit, began)
+        yield Run(plan, claims, engine, survey, with_types(fit, claims), began)
 
 
 @contextmanager
@@ -207,7 +217,12 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
             check_prior(facts, survey, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
         if folder and fit.model.judges_anew:
             fit = _judged(engine, fit, survey)
-        yield Run(plan, claims, engine, survey, fit, began)
+        yield Run(plan, claims, engine, survey, with_types(fit, claims), began)
+
+
+def with_types(fit: Fit, claims: ClaimSource) -> Fit:
+    """Inside, ids and labels are text. This note lets Python give them back as they came."""
+    return replace(fit, notes=fit.notes | {"types": claims.types or {}})
 
 
 def _judged(engine: Engine, fit: Fit, survey: ClaimSummary) -> Fit:
@@ -268,10 +283,13 @@ def _converge(
     # Every job is worth a checkpoint, even grouping. Elsewhere saving should be a small part of the run.
     jobs = engine.remote
     saved = save(progress) if jobs else time.monotonic()
+    first_change = 0.0
     for progress in steps:
         if jobs or time.monotonic() - saved >= checkpoints.pause(progress.parameters):
             saved = save(progress)
-        _log.info("Round %d: change %.2g", progress.rounds, progress.change, extra={"transient": True})
+        first_change = first_change or progress.change
+        done = _share_done(progress, first_change, max_rounds, tol)
+        _log.info("Round %d: change %.2g", progress.rounds, progress.change, extra={"done": done})
     if not progress.converged:
         advice = "Go on with --resume and a larger --max-rounds." if tol else "That runs every round."
         _log.log(
@@ -283,3 +301,11 @@ def _converge(
         progress.parameters, survey, lambda parameters: engine.round(fit.at(parameters))
     )
     return fit.with_progress(progress).at(concluded)
+
+
+def _share_done(progress: loop.Progress, first_change: float, max_rounds: int, tol: float) -> float:
+    """For the progress bar. The change falls by about the same factor each round, until it meets `tol`."""
+    by_rounds = 1 if progress.converged else progress.rounds / max_rounds
+    if not 0 < tol < first_change < math.inf:
+        return by_rounds
+    return max(by_rounds, math.log(first_change / max(progress.change, tol), first_change / tol))

@@ -17,18 +17,16 @@ from mr_tbp.io.read.layouts.columns import listed
 from mr_tbp.io.read.prior import read_prior
 
 _log = logging.getLogger("mr_tbp")
+_INPUTS = {"task_text": "the tasks' text", "prior": "a classifier's probabilities"}
 
 
 def read_facts(
     claims: ClaimSource, gold: Any, task_text: Any, prior: Any, model: Model, kind: str
 ) -> pl.DataFrame | None:
     """As `build_block` takes them."""
-    if task_text is not None and catalog.name_of(model) != "faitcrowd":
-        raise InputError("only faitcrowd reads the tasks' text; add --model faitcrowd, or drop --task-text")
-    if prior is not None and not model.takes_prior:
-        raise InputError(
-            "only consensus reads a classifier's probabilities; add --model consensus, or drop --prior"
-        )
+    for name, given in ("task_text", task_text), ("prior", prior):
+        if given is not None and name not in model.reads:
+            raise _unread(name)
     several = model.several_truths
     known = claims.gold(gold, kind, several)
     if known is not None:
@@ -40,6 +38,14 @@ def read_facts(
     told = None if prior is None else read_prior(prior, claims.options)
     parts = [part for part in (known, text, told) if part is not None]
     return reduce(partial(pl.DataFrame.join, on="task", how="full", coalesce=True), parts) if parts else None
+
+
+def _unread(name: str) -> InputError:
+    readers = [model for model in catalog.MODELS if name in catalog.create(model, {}).reads]
+    return InputError(
+        f"only {' or '.join(readers)} reads {_INPUTS[name]}; "
+        f"add --model {readers[0]}, or drop --{name.replace('_', '-')}"
+    )
 
 
 def digest(facts: pl.DataFrame | None) -> int | None:

@@ -10,7 +10,9 @@ from importlib import import_module
 import click
 
 from mr_tbp import __version__
+from mr_tbp.api.platforms import require_posix
 from mr_tbp.cli.checks import check_flags
+from mr_tbp.cli.messages import Messages
 from mr_tbp.errors import InputError, RunError
 
 _COMMANDS = "fit", "predict", "stream", "report", "next", "evaluate", "simulate", "models", "hadoop"
@@ -27,25 +29,11 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, arguments = super().resolve_command(ctx, args)
+        if name in ("stream", "hadoop"):
+            require_posix(f"mr-tbp {name}")
         if command:
             check_flags(command, ctx, arguments)
         return name, command, arguments
-
-
-class _Messages(logging.Handler):
-    """Plain lines on stderr. On a terminal, a transient line gives way to the next one."""
-
-    _erase = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        transient = getattr(record, "transient", False) and sys.stderr.isatty()
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        try:
-            click.echo(f"{self._erase}{prefix}{record.getMessage()}", err=True, nl=not transient)
-        except OSError:
-            # Nobody is listening any more, which is no reason to lose the run.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-        self._erase = "\r\x1b[K" if transient else ""
 
 
 @click.group("mr-tbp", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,7 +53,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("mr_tbp")
-    log.handlers, log.propagate = [_Messages()], False
+    log.handlers, log.propagate = [Messages()], False
     log.setLevel(logging.INFO)
     try:
         cli()

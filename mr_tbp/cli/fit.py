@@ -3,21 +3,25 @@ from typing import Any
 
 import click
 
-from mr_tbp.cli.options import model_options, plan_fields
+from mr_tbp.cli.messages import showing_progress
+from mr_tbp.cli.options import Sectioned, input_options, model_options, option_group, plan_fields
 from mr_tbp.cli.read_options import format_option, read_options
 from mr_tbp.cli.runner_options import only_described, runner_options
 
 
-@click.command("fit")
+@click.command("fit", cls=Sectioned)
 @click.argument("claims", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder for the results.")
 @model_options
-@click.option("--gold", metavar="FILE", help="Known truths, as task,truth.")
-@click.option("--prior", metavar="FILE", help="A classifier's probabilities: task, then a column per class.")
-@click.option("--task-text", metavar="FILE", help="Each task's wording, as task,text, for faitcrowd.")
-@click.option("--max-rounds", type=click.IntRange(0), metavar="N", help="Stop after this many rounds.")
-@click.option(
-    "--tol", type=click.FloatRange(0), metavar="X", help="Stop at a smaller change. 0 runs every round."
+@option_group(
+    "known", click.option("--gold", metavar="FILE", help="Known truths, as task,truth."), *input_options
+)
+@option_group(
+    "rounds",
+    click.option("--max-rounds", type=click.IntRange(0), metavar="N", help="Stop after this many rounds."),
+    click.option(
+        "--tol", type=click.FloatRange(0), metavar="X", help="Stop at a smaller change. 0 runs every round."
+    ),
 )
 @click.option("--resume", is_flag=True, help="Go on from the last round that DIR holds.")
 @read_options
@@ -27,11 +31,12 @@ def command(
     claims: tuple[str, ...],
     output: str,
     modelling: dict[str, Any],
+    known: dict[str, Any],
+    rounds: dict[str, Any],
     resume: bool,
     reading: dict[str, Any],
     form: str,
     running: dict[str, Any],
-    **plan: Any,
 ) -> None:
     """Find the truths. CLAIMS are files, folders or globs with rows of task,worker,label."""
     if only_described(running, output):
@@ -40,9 +45,11 @@ def command(
     from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 
     source = ClaimSource(list(claims), ReadOptions(**reading))
-    wanted = Plan(**plan_fields(modelling), **plan, runner=running.pop("runner"), runner_options=running)
+    wanted = Plan(
+        **plan_fields(modelling), **known, **rounds, runner=running.pop("runner"), runner_options=running
+    )
     check_output(output, form, source, wanted)
-    with fitting(source, wanted, output, resume) as run:
+    with showing_progress(), fitting(source, wanted, output, resume) as run:
         run.write(output, form)
     summarise(output)
 

@@ -12,6 +12,33 @@ from mr_tbp import catalog
 Command = Callable[..., Any]
 
 
+# The sections of `--help`, by the names of the option groups.
+_SECTIONS = {
+    "": "Options",
+    "modelling": "The model",
+    "known": "What else is known of the tasks",
+    "rounds": "When to stop",
+    "tuning": "Closing tasks, and drift",
+    "reading": "Reading the claims",
+    "running": "Where it runs",
+}
+
+
+class Sectioned(click.Command):
+    """Its help lists each option group under a heading."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for group, heading in _SECTIONS.items():
+            members = (option for option in self.get_params(ctx) if getattr(option, "group", "") == group)
+            if rows := [
+                row
+                for option in members
+                if isinstance(option, click.Option) and (row := option.get_help_record(ctx))
+            ]:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
 def option_group(name: str, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     """Adds the options, and hands the command those that were given as one dict called `name`."""
 
@@ -24,7 +51,10 @@ def option_group(name: str, *options: Callable[[Command], Command]) -> Callable[
         earlier = len(getattr(grouped, "__click_params__", []))
         for option in reversed(options):
             option(grouped)
-        keys = [parameter.name for parameter in grouped.__click_params__[earlier:]]  # type: ignore[attr-defined]
+        keys = []
+        for parameter in grouped.__click_params__[earlier:]:  # type: ignore[attr-defined]
+            keys.append(parameter.name)
+            parameter.group = name if name in _SECTIONS else ""
         return grouped
 
     return decorate
@@ -33,7 +63,10 @@ def option_group(name: str, *options: Callable[[Command], Command]) -> Callable[
 model_options = option_group(
     "modelling",
     click.option(
-        "--model", type=click.Choice(list(catalog.MODELS)), metavar="NAME", help="See `mr-tbp models`."
+        "--model",
+        type=click.Choice(list(catalog.MODELS)),
+        metavar="NAME",
+        help="See `mr-tbp models`. Default: by the type of the labels.",
     ),
     click.option("--type", "kind", type=click.Choice(list(catalog.DEFAULTS)), help="What the labels are."),
     click.option("--levels", type=int, metavar="K", help="Difficulty levels. Default: chosen from the data."),
@@ -43,7 +76,11 @@ model_options = option_group(
     click.option("--lower", type=float, help="No truth lies below this."),
     click.option("--upper", type=float, help="No truth lies above this."),
     click.option(
-        "--set", "others", multiple=True, metavar="NAME=VALUE", help="Another setting of the model."
+        "--set",
+        "others",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Another setting: see `mr-tbp models NAME`.",
     ),
     click.option(
         "--expert",
@@ -53,6 +90,15 @@ model_options = option_group(
         help="A worker who defines what is right. May be repeated, or a pattern such as 'dr_*'.",
     ),
     click.option("--round/--no-round", default=None, help="Round the truths to whole numbers."),
+)
+
+
+# What only some models read, in a fit or a prediction.
+input_options = (
+    click.option(
+        "--prior", metavar="FILE", help="A classifier's probabilities: task, then a column per class."
+    ),
+    click.option("--task-text", metavar="FILE", help="Each task's wording, as task,text, for faitcrowd."),
 )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mr_tbp.cli.options import model_options, option_group, plan_fields
+from mr_tbp.cli.options import Sectioned, model_options, option_group, plan_fields
 from mr_tbp.cli.read_options import read_options
 
 _POSITIVE = click.FloatRange(0, 1e15, min_open=True)
@@ -38,7 +38,7 @@ _stream_options = option_group(
 )
 
 
-@click.command("stream")
+@click.command("stream", cls=Sectioned)
 @click.argument("claims")
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR", help="The folder for the state.")
 @click.option("--follow", is_flag=True, help="At the end of the file, wait for more.")

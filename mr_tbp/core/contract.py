@@ -95,7 +95,7 @@ class Model(ABC):
     task_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step`, `m_step` and `truths` read.
     several_truths: ClassVar[bool] = False
     soft_labels: ClassVar[bool] = False  # Whether `truths` gives `probabilities`.
-    takes_prior: ClassVar[bool] = False  # Whether it reads a classifier's probabilities in `block.tasks`.
+    reads: ClassVar[tuple[str, ...]] = ()  # Its inputs beside claims and gold: "prior", "task_text".
     judges_anew: ClassVar[bool] = False  # Whether one round on new claims gives their `workers.csv`.
 
     @abstractmethod

@@ -21,7 +21,7 @@ def test_arguments_are_attributes_that_take_effect():
 
 
 def test_wrong_arguments_are_refused():
-    with pytest.raises(InputError, match="no setting 'n_iter'"):
+    with pytest.raises(TypeError, match="n_iter"):
         mr_tbp.TBP(n_iter=3)
     with pytest.raises(InputError, match="max_rounds must be 0 or more"):
         mr_tbp.TBP(max_rounds=-1).fit(CLAIMS)

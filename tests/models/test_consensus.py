@@ -80,7 +80,7 @@ def test_a_second_plausible_answer_lowers_the_confidence():
 
 def test_a_late_label_in_a_stream_becomes_a_class():
     online = mr_tbp.Consensus()
-    online._fit = mr_tbp.Consensus().fit(label_crowd(classes=2)[0])._fit
+    online._outcome = mr_tbp.Consensus().fit(label_crowd(classes=2)[0])._outcome
     claims, truths, _ = label_crowd(1500, classes=3, seed=1)
     online.partial_fit(claims)
     assert set(online.tables_["confusion"]["truth"]) == {"c0", "c1", "c2"}

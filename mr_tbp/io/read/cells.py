@@ -51,6 +51,7 @@ class Table:
     unit: str = "line"
     splittable: bool = False  # Each line is one row of UTF-8 text.
     worker: str | None = None  # Whose it is, where there is a worker per file or per sheet.
+    types: dict[str, str] = field(default_factory=dict)  # By role, of ids and labels that are not text.
 
 
 def column_names(layout: Layout, width: int = 0) -> list[str]:

@@ -66,6 +66,7 @@ class ClaimSource:
         self._held: deque[Rows] = deque()
         self._said: set[str] = set()
         self.pseudonyms, self.units = Pseudonyms(), Units()
+        self.types: dict[str, str] | None = None  # Those on which all the tables read so far agree.
 
     @cached_property
     def anonymous(self) -> bool:
@@ -168,6 +169,7 @@ class ClaimSource:
         for table in claim_tables(self.source, self.paths, self.options):
             if table.layout.shape in ("rows", "wide"):
                 self._say(roles_line(table.layout.roles(), self.options))
+            self.types = table.types if self.types is None else dict(self.types.items() & table.types.items())
             yield table
 
     def _say(self, line: str) -> None:

@@ -34,6 +34,8 @@ _TOP_WORDS = 10
 
 @dataclass(frozen=True)
 class FaitCrowd(Model):
+    reads: ClassVar[tuple[str, ...]] = ("task_text",)
+
     topics: int | None = None  # None: as many as the text supports.
     expertise_spread: float = 1.5
     bias_spread: float = 0.5

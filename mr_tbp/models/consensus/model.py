@@ -57,7 +57,7 @@ class Consensus(Model):
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True
     soft_labels: ClassVar[bool] = True
-    takes_prior: ClassVar[bool] = True
+    reads: ClassVar[tuple[str, ...]] = ("prior",)
     judges_anew: ClassVar[bool] = True
     task_tables: ClassVar[tuple[str, ...]] = ("confusion", "accuracy", "lure", "mix", *_KEPT)
 

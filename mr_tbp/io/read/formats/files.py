@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from mr_tbp.io.read.options import MAX_LINE_BYTES, ReadOptions
 
 CHUNK_BYTES = 6 * 2**20
 HEAD_BYTES = 2**18
+_log = logging.getLogger("mr_tbp")
 _WHOLE_JSON = re.compile(rb"\s*(\[\s*([\[\]{]|\Z)|\{([^\n]*[\[{,])?[ \t\r]*\n)")
 
 
@@ -32,11 +34,17 @@ def open_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Iterat
 
     def guarded(chunks: Iterator[Cells]) -> Iterator[Cells]:
         with _naming_faults(path):
-            yield from chunks
+            for cells in chunks:
+                if size:
+                    _log.debug("Reading %s", path.name, extra={"done": file.tell() / size})
+                yield cells
 
     with ExitStack() as stack:
         with _naming_faults(path):
-            table = _table(stack.enter_context(path.open("rb")), stack, path, options, roles)
+            file = stack.enter_context(path.open("rb"))
+            table = _table(file, stack, path, options, roles)
+        # Parquet files and workbooks are read by their own libraries, and a pipe has no size.
+        size = path.stat().st_size if file.seekable() and file.tell() else 0
         yield replace(table, chunks=guarded(table.chunks))
 
 

@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow tables."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ import polars as pl
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.cells import Cells, Table, column_names, numbered
 from mr_tbp.io.read.formats.json_text import cell_text
+from mr_tbp.io.read.id_types import pandas_types, polars_types
 from mr_tbp.io.read.layouts.columns import CLAIMS
 from mr_tbp.io.read.layouts.detect import UNPARTITIONED, table_layout
 from mr_tbp.io.read.layouts.layout import Constants
@@ -20,6 +22,7 @@ from mr_tbp.kinds.values import as_text
 
 BATCH_ROWS = 250_000
 _SAMPLE_ROWS = 200
+_log = logging.getLogger("mr_tbp")
 
 # Gives the columns at these places, in batches.
 Fetch = Callable[[list[int]], Iterable[pl.DataFrame]]
@@ -35,7 +38,11 @@ def parquet_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Tab
             raise InputError(f"{path} is damaged or cut off: {str(error).splitlines()[0]}") from None
 
     def fetch(places: list[int]) -> Iterator[pl.DataFrame]:
-        return guarded(lambda: scan.select(pl.nth(places)).collect_batches(chunk_size=BATCH_ROWS))
+        total, rows = next(guarded(lambda: [scan.select(pl.len()).collect()])).item(), 0
+        for frame in guarded(lambda: scan.select(pl.nth(places)).collect_batches(chunk_size=BATCH_ROWS)):
+            rows += len(frame)
+            _log.debug("Reading %s", path.name, extra={"done": rows / max(total, 1)})
+            yield frame
 
     head = next(guarded(lambda: [scan.head(_SAMPLE_ROWS).collect()]))
     return _table(str(path), head.columns, head.get_columns(), fetch, options, roles, partition_columns(path))
@@ -78,7 +85,13 @@ def _pandas_table(frame: Any, name: str, options: ReadOptions, roles: Sequence[s
             yield pl.DataFrame([_from_pandas(part.iloc[:, place]).alias(str(place)) for place in places])
 
     head = [_from_pandas(column) for _, column in frame.head(_SAMPLE_ROWS).items()]
-    return _table(name, list(map(str, frame.columns)), head, fetch, options, roles)
+    table = _table(name, list(map(str, frame.columns)), head, fetch, options, roles)
+    layout = table.layout
+    if layout.across == "worker" and "task" not in layout.columns and not options.task:
+        # No column names the tasks, so the results should line up with the frame's own index.
+        indexed = frame.reset_index(names="task", allow_duplicates=True)
+        return _pandas_table(indexed, name, replace(options, task="task"), roles)
+    return replace(table, types=pandas_types(frame, layout))
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -158,4 +171,4 @@ def _table(
             yield Cells(numbered(frame), lines_before=rows)
             rows += len(frame)
 
-    return Table(name, layout, chunks(), "row")
+    return Table(name, layout, chunks(), "row", types=polars_types(head, layout))
