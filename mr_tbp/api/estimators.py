@@ -56,9 +56,9 @@ def public(function: Callable[_P, _R]) -> Callable[_P, _R]:
 class Estimator(Arguments):
     """The base of every model's class.
 
-    Claims are rows of task, worker and label: a pandas, Polars, Arrow, DuckDB or Spark table, a path, or a list
-    of paths. Results are pandas tables in the order of the input, with ids and classes in the types that
-    they came in.
+    Claims are rows of task, worker and label: a pandas, Polars, Arrow, DuckDB or Spark table, a path, or
+    a list of paths. Results are pandas tables in the order of the input, with ids and classes in the types
+    that they came in.
     """
 
     _outcome: Outcome | None = None
