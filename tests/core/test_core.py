@@ -162,8 +162,8 @@ def test_whole_numbers_give_what_their_text_gives(dtype):
     )
     claims = claims.with_columns(claims["label"].scatter([0, 7], None))
     fits = [mr_tbp.DawidSkene(type="categorical").fit(given) for given in (claims, claims.cast(pl.String))]
-    assert fits[0]._truths().equals(fits[1]._truths())
-    assert fits[0]._fitted().workers.names.equals(fits[1]._fitted().workers.names)
+    assert fits[0]._outcome.results().equals(fits[1]._outcome.results())
+    assert fits[0]._fit.workers.names.equals(fits[1]._fit.workers.names)
 
 
 @pytest.mark.parametrize("size", [1, 2, 8, 9, 255, 256, 257, 3000])

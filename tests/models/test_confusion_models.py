@@ -97,7 +97,7 @@ def test_thousands_of_answers_build_no_matrices(model, tmp_path):
     claims, truths = open_crowd()
     assert claims["label"].n_unique() > 3000
     fitted = model().fit(claims)
-    fitted.save(tmp_path / "saved.npz")
+    fitted.save(tmp_path / "saved.npz", truths=False)
     assert (tmp_path / "saved.npz").stat().st_size < 300_000
     assert (
         accuracy(fitted.truths_["truth"], truths)

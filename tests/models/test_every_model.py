@@ -256,5 +256,5 @@ def test_a_stream_is_nearly_as_good_or_is_refused(name, kind):
 @pytest.mark.parametrize("name", [name for name, entry in catalog.MODELS.items() if len(entry.kinds) == 1])
 def test_the_wrong_kind_of_label_names_a_model_that_fits(name):
     other = "numeric" if catalog.MODELS[name].kinds == ("categorical",) else "categorical"
-    with pytest.raises(InputError, match=catalog.DEFAULTS[other]):
+    with pytest.raises(InputError, match=catalog.MODELS[catalog.DEFAULTS[other]].class_name):
         fit(name, other)

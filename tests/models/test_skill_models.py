@@ -102,7 +102,7 @@ def test_faitcrowd_takes_a_number_of_topics_and_tasks_without_text():
 
 def test_faitcrowd_without_text_says_so(caplog):
     fitted = mr_tbp.FaitCrowd().fit(label_crowd(50)[0])
-    assert "--task-text" in caplog.text
+    assert "`task_text`" in caplog.text
     assert len(fitted.run_["learned"]["topics"]) == 1
 
 

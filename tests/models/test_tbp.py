@@ -221,7 +221,7 @@ def test_gold_widens_intervals_for_errors_that_a_task_s_claims_share():
     ("settings", "message"),
     [
         ({"levels": 0}, "from 1 to 16"),
-        ({"scale": "bounded"}, "--lower"),
+        ({"scale": "bounded"}, "`lower`"),
         ({"lower": 3, "upper": 1}, "below the upper"),
     ],
 )
