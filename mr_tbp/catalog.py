@@ -42,8 +42,14 @@ MODELS = {
     "accu-copy": Entry("AccuCopy", _LABELS, "Finds who copies whom, and discounts the copies"),
     "correlated": Entry("Correlated", _LABELS, "Several truths per task, from correlated workers"),
     "faitcrowd": Entry("FaitCrowd", _LABELS, "Expertise per topic, with topics from the tasks' text"),
+    "noisy-bradley-terry": Entry(
+        "NoisyBradleyTerry",
+        ("pairwise",),
+        "The default for comparisons: each judge's reliability and side bias",
+    ),
+    "bradley-terry": Entry("BradleyTerry", ("pairwise",), "Scores from comparisons, with all judges alike"),
 }
-DEFAULTS = {"numeric": "tbp", "categorical": "consensus", "mixed": "crh"}
+DEFAULTS = {"numeric": "tbp", "categorical": "consensus", "mixed": "crh", "pairwise": "noisy-bradley-terry"}
 
 # The folders of `mr_tbp.models` that hold several models. Any other model has a file or a folder to itself.
 _FAMILIES = {
@@ -53,6 +59,7 @@ _FAMILIES = {
     "fact_finders": ("truthfinder", "average-log", "investment"),
     "weighted_loss": ("crh", "catd"),
     "sources": ("ltm", "correlated", "accu-copy"),
+    "comparisons": ("noisy-bradley-terry", "bradley-terry"),
 }
 
 

@@ -331,3 +331,30 @@ class AccuCopy(Estimator):
     wrong_answers: int | None = None
     partners: int = 8
     sample_claims: int = 2_000_000
+
+
+@_estimator
+class NoisyBradleyTerry(Estimator):
+    """The default for comparisons: a score per item, and each judge's reliability and bias for a side.
+
+    The claims have the columns worker, left, right and label. Results and gold are by item.
+
+    Parameters
+    ----------
+    sides
+        Whether left and right are how the items were shown. False learns no bias for a side.
+
+    Examples
+    --------
+    >>> import mr_tbp
+    >>> claims = {"worker": list("uuv"), "left": list("abc"), "right": list("bca"), "label": list("aba")}
+    >>> mr_tbp.NoisyBradleyTerry().fit(claims).truths_["rank"].to_dict()
+    {'a': 1, 'b': 2, 'c': 3}
+    """
+
+    sides: bool = True
+
+
+@_estimator
+class BradleyTerry(Estimator):
+    """A score per item from comparisons, with all judges alike and a tie as half a win."""

@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from mr_tbp import __version__, catalog
-from mr_tbp.api import checkpoints
+from mr_tbp.api import checkpoints, items
 from mr_tbp.api.anonymous import model_without_workers
 from mr_tbp.api.checkpoints import load_fit as load_fit
 from mr_tbp.api.inputs import check_gold, check_prior, digest, read_facts
@@ -24,7 +24,7 @@ from mr_tbp.api.runners import open_engine
 from mr_tbp.api.spark import distributed
 from mr_tbp.core import loop
 from mr_tbp.core.block import leading
-from mr_tbp.core.contract import Model, Parameters
+from mr_tbp.core.contract import ItemModel, Model, Parameters
 from mr_tbp.core.experts import check_experts
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.engines.engine import Engine
@@ -36,7 +36,7 @@ from mr_tbp.io.remote.claims import reachable
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.remote.stores import is_remote
 from mr_tbp.io.write.outputs import check_folder, write_outputs
-from mr_tbp.results.tables import JUDGED, truth_columns, worker_results
+from mr_tbp.results.tables import JUDGED, item_results, truth_columns, worker_results
 from mr_tbp.storage.fit import Fit
 
 _log = logging.getLogger("mr_tbp")
@@ -75,6 +75,9 @@ class Run:
     began: float
 
     def results(self, detailed: bool = True) -> Iterator[pl.DataFrame]:
+        if (by_item := item_results(self.fit)) is not None:
+            yield by_item
+            return
         tasks, rows = self.survey.counts.tasks, 0
         for frame in self.engine.results(self.fit, detailed):
             rows += len(frame)
@@ -117,7 +120,8 @@ class Run:
             write_outputs(Path(folder), fit, self.results(), tables, self.record, form, inputs)
             Path(folder, checkpoints.CHECKPOINT).unlink(missing_ok=True)
             return
-        written = self.engine.write_tables(fit, folder, form)
+        by_item = isinstance(fit.model, ItemModel)  # Then this machine has the results already.
+        written = None if by_item else self.engine.write_tables(fit, folder, form)
         nothing = pl.DataFrame(schema=dict.fromkeys([*truth_columns(fit.kind), "row"], pl.String))
         with tempfile.TemporaryDirectory(prefix="mr-tbp-outputs-") as local:
             write_outputs(
@@ -187,8 +191,12 @@ def fitting(
             stored = fit.notes.get("identity", {}) | {"settings": asdict(fit.model)}
             fit = replace(fit, notes=fit.notes | {"identity": stored})
             checkpoints.require_same(fit, identity, folder)
+        item_gold, facts = (facts, None) if isinstance(model, ItemModel) else (None, facts)
         survey = _group(engine, claims, kind, facts)
-        warn_of_overlap(survey, model.several_truths)
+        if isinstance(model, ItemModel):
+            items.check_items(survey)
+        else:
+            warn_of_overlap(survey, model.several_truths)
         if facts is not None and plan.prior is not None:
             check_prior(facts, survey, leading(engine.blocks(), model.sample_claims), survey.labels)
         if facts is not None and plan.gold is not None:
@@ -197,7 +205,7 @@ def fitting(
         identity["claims"] = survey.counts.fingerprint
         if fit:
             checkpoints.require_same(fit, identity, folder)
-        fit = _converge(engine, plan, model, kind, survey, identity, fit, folder)
+        fit = _converge(engine, plan, model, kind, survey, identity, fit, folder, item_gold)
         yield Run(plan, claims, engine, survey, with_types(fit, claims), began)
 
 
@@ -215,7 +223,9 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
         survey = _group(engine, claims, fit.kind, facts)
         if facts is not None and plan.prior is not None:
             check_prior(facts, survey, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
-        if folder and fit.model.judges_anew:
+        if isinstance(fit.model, ItemModel):
+            fit = items.scored_anew(engine, fit, survey)
+        elif folder and fit.model.judges_anew:
             fit = _judged(engine, fit, survey)
         yield Run(plan, claims, engine, survey, with_types(fit, claims), began)
 
@@ -257,10 +267,13 @@ def _converge(
     identity: dict[str, Any],
     resumed: Fit | None,
     folder: str | None,
+    item_gold: pl.DataFrame | None,
 ) -> Fit:
     max_rounds = model.max_rounds if plan.max_rounds is None else plan.max_rounds
     tol = model.tol if plan.tol is None else plan.tol
     fit = resumed or first_fit(model, kind, survey, leading(engine.blocks(), model.sample_claims))
+    if item_gold is not None and not resumed:
+        fit = items.with_gold(fit, engine, item_gold)
     progress = fit.progress if resumed else loop.Progress(fit.parameters)
     progress = replace(progress, converged=progress.change < tol or not model.max_rounds)
     if resumed:

@@ -8,7 +8,7 @@ import polars as pl
 
 from mr_tbp import catalog
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Model
+from mr_tbp.core.contract import ItemModel, Model
 from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex, keys_of
 from mr_tbp.core.summary import ClaimSummary, Counts
 from mr_tbp.errors import InputError
@@ -28,7 +28,7 @@ def read_facts(
         if given is not None and name not in model.reads:
             raise _unread(name)
     several = model.several_truths
-    known = claims.gold(gold, kind, several)
+    known = claims.gold(gold, "numeric" if isinstance(model, ItemModel) else kind, several)
     if known is not None:
         known = known.rename({"truth": "gold"})
         if several:

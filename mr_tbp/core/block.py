@@ -35,7 +35,7 @@ class Block:
     value: np.ndarray  # Per claim: a float64 number, or an int32 position in `labels`.
     weight: np.ndarray  # float64 per claim, for labels only.
     workers: NameIndex
-    labels: NameIndex  # Sorted as text. It includes the gold labels, and is empty for numbers.
+    labels: NameIndex  # Sorted as text. With the gold labels. For numbers it is empty, or holds the items.
     unclaimed: pl.DataFrame  # With the columns of `tasks`: those whose every label was blank.
     rows: int = 0  # Claims before repeats were merged.
     memo: dict[str, Any] = field(default_factory=dict)  # What is derived once, and is never stored.

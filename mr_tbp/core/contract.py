@@ -214,3 +214,28 @@ class Model(ABC):
         for name, table in adopted.workers.items():
             table[new] = newcomer[name]
         return adopted
+
+
+@dataclass(frozen=True)
+class ItemModel(Model):
+    """One whose results belong to items, each of which takes part in many tasks and so crosses blocks.
+
+    The items are the fit's labels. Their statistics are totals, and their tables are shared ones,
+    with a row per item. One of those is `gold`, and two of the totals are `wins` and `claims`.
+    """
+
+    def truths(self, parameters: Parameters, block: Block) -> Columns:
+        """There are none by task."""
+        return {}
+
+    @abstractmethod
+    def items(self, parameters: Parameters) -> Columns:
+        """The results, with a row per item."""
+
+    @abstractmethod
+    def unscored(self, items: int) -> Tables:
+        """The shared tables for so many items, of which nothing is known yet."""
+
+    @abstractmethod
+    def for_scoring(self) -> "ItemModel":
+        """The model that scores new items under this one's workers, and leaves those as they are."""

@@ -50,7 +50,8 @@ class ClaimSummary:
         counts = Counts(len(block), len(block.unclaimed), gold, block.rows, block.claims, int(digest[0]))
         if block.numeric:
             low, high = block.value.min(initial=np.inf), block.value.max(initial=-np.inf)
-            return cls(block.workers, block.sum_by_worker(), block.labels, np.empty(0), counts, low, high)
+            votes = np.zeros(len(block.labels))
+            return cls(block.workers, block.sum_by_worker(), block.labels, votes, counts, low, high)
         votes = np.bincount(block.value, block.weight, len(block.labels)).astype(np.float64)
         return cls(block.workers, block.sum_by_worker(block.weight), block.labels, votes, counts)
 

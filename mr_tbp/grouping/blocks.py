@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block, sorted_labels
+from mr_tbp.core.comparisons import are_comparisons, items_of
 from mr_tbp.core.names import NameIndex, distinct
 from mr_tbp.core.numbering import renumber
 from mr_tbp.grouping.encoder import NameEncoder
@@ -59,12 +60,14 @@ def assemble(
     `names` gives the workers of some rising numbers. Values are numbers if there are no `labels`,
     and else positions in them. It changes `starts` and `value`.
     """
+    # A judge may compare the same two items on many prompts, so there every row counts.
+    items = items_of(tasks["task"])[0] if are_comparisons(tasks["task"]) else None
     tasks, unclaimed = _claimed(tasks, starts)
     starts = np.unique(starts) if len(unclaimed) else starts
     used, worker = renumber(worker, int(worker.max(initial=0)) + 1)
-    claims = sort_and_merge(starts, worker, value, len(used), labels is None)
+    claims = sort_and_merge(starts, worker, value, len(used), labels is None, merge=items is None)
     return Block(
-        tasks, starts, *claims, names(used), labels or NameIndex.of([]), unclaimed, len(worker)
+        tasks, starts, *claims, names(used), labels or items or NameIndex.of([]), unclaimed, len(worker)
     ), used
 
 

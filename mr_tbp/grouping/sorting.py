@@ -10,12 +10,14 @@ _WIDTH = 8
 
 
 def sort_and_merge(
-    starts: np.ndarray, worker: np.ndarray, value: np.ndarray, workers: int, numeric: bool
+    starts: np.ndarray, worker: np.ndarray, value: np.ndarray, workers: int, numeric: bool, merge: bool = True
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A block's worker, value and weight. It works in place, on `starts` too. Labels come as float64."""
     value += 0.0  # No negative zero.
     _sort(starts, worker, value, *np.empty((3, _TILE + _WIDTH)), lanes.width_for(_WIDTH))
     weight = np.empty(0) if numeric else np.ones(len(value))
+    if not merge:
+        return worker, value, weight
     kept = int(_merge_all(starts, worker, value, weight, np.zeros(workers, np.int32), np.empty((workers, 3))))
     return worker[:kept], value[:kept] if numeric else value[:kept].astype(np.int32), weight[:kept]
 

@@ -3,9 +3,10 @@
 from mr_tbp.kinds.categories import Categories, Mixed, SeveralTruths
 from mr_tbp.kinds.kind import Kind
 from mr_tbp.kinds.numbers import Numbers
+from mr_tbp.kinds.pairwise import PAIRWISE
 
 NUMBERS, CATEGORIES, MIXED, SEVERAL_TRUTHS = Numbers(), Categories(), Mixed(), SeveralTruths()
-_KINDS = {kind.name: kind for kind in (NUMBERS, CATEGORIES, MIXED, SEVERAL_TRUTHS)}
+_KINDS = {kind.name: kind for kind in (NUMBERS, CATEGORIES, MIXED, SEVERAL_TRUTHS, PAIRWISE)}
 
 
 def named(name: str) -> Kind:

@@ -9,6 +9,8 @@ from mr_tbp.errors import InputError
 from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.outlook import Outlook, outlook
+from mr_tbp.report.ranking.allocation import next_pairs
+from mr_tbp.report.ranking.evaluation import items_in
 from mr_tbp.report.words import count, number
 
 
@@ -20,6 +22,8 @@ class Advice:
 
 def advise(folder: Folder, budget: int) -> Advice:
     """Tasks with no claim get one first. Every other claim goes where it lowers the error most."""
+    if folder.kind == "pairwise":
+        return Advice(*next_pairs(items_in(folder), budget, folder.run["learned"]["score_sd"]))
     parts = [(part, tasks) for part in folder.parts if len(tasks := _open_tasks(part))]
     if not parts:
         raise InputError("every task has a gold truth, so none needs more claims")

@@ -12,11 +12,14 @@ from mr_tbp.io.read.truths import read_truths
 from mr_tbp.kinds.kind import Scores
 from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder, Part
+from mr_tbp.report.ranking.evaluation import evaluate_ranking
 from mr_tbp.report.words import TITLES, count, figure
 
 
 def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
     """Gold tasks are left out: the fit was told their answers."""
+    if folder.kind == "pairwise":
+        return evaluate_ranking(folder, source, **spelling)
     tasks = folder.tasks.group_by("task").agg(
         answered=pl.col("claims").first() > 0, given=pl.col("gold").first().is_not_null()
     )
@@ -75,7 +78,7 @@ def left_out_lines(evaluation: dict[str, Any]) -> list[str]:
         "not_in_truth_file": "in the results but not in the truth file",
     }
     return [
-        f"Not scored: {count(tasks, 'task')} {reasons[reason]}."
+        f"Not scored: {count(tasks, evaluation.get('unit', 'task'))} {reasons[reason]}."
         for reason, tasks in evaluation["left_out"].items()
         if tasks
     ]
@@ -85,7 +88,7 @@ def as_text(evaluation: dict[str, Any]) -> str:
     lines = []
     for part in evaluation["parts"]:
         name = "" if part["property"] is None else f"{readable(part['property'])}: "
-        lines.append(f"{name}{count(part['tasks'], 'task')} scored")
+        lines.append(f"{name}{count(part['tasks'], evaluation.get('unit', 'task'))} scored")
         rows = score_rows(part["scores"])
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         for method, *cells in rows:

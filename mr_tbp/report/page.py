@@ -13,6 +13,7 @@ from mr_tbp.report.evaluation import Scores, left_out_lines, score_rows
 from mr_tbp.report.findings import Finding, Profile
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, join, panel, table, tag
+from mr_tbp.report.ranking.findings import ranking_sections
 from mr_tbp.report.task_panels import answer_panels, least_certain_panel, levels_panel, titled
 from mr_tbp.report.words import count
 from mr_tbp.report.worker_panels import worker_panels
@@ -35,7 +36,9 @@ Sections = dict[str, tuple[Finding, list[Any]]]
 
 def page(folder: Folder, evaluation: dict[str, Any] | None = None) -> str:
     sections: Sections = {"workers": (findings.whom_to_stop(folder), worker_panels(folder))}
-    if folder.has_truths:
+    if folder.kind == "pairwise":
+        sections |= ranking_sections(folder, evaluation)
+    elif folder.has_truths:
         sections |= _task_sections(folder, evaluation)
     else:
         hint = (

@@ -7,6 +7,7 @@ from mr_tbp.kinds.values import readable
 from mr_tbp.report import findings
 from mr_tbp.report.findings import Profile
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.ranking.findings import summary_lines
 
 _PROPERTIES = 6
 _REMOTE_BYTES = 1 << 28  # A summary is not worth fetching more.
@@ -20,6 +21,9 @@ def summary(folder: Path | str) -> str:
     if results.remote_bytes > _REMOTE_BYTES:
         large = f"The tasks' details are {results.remote_bytes / 1e9:,.1f} GB, and stay on the cluster."
         return _laid_out([("Answers", large), ("Workers", workers.headline), ("More", more_line)])
+    if results.kind == "pairwise":
+        judges = [("Workers", workers.headline), *(("", note) for note in workers.notes[:1])]
+        return _laid_out([*summary_lines(results), *judges, ("More", more_line)])
     lines = []
     for part in results.parts[:_PROPERTIES]:
         profile = Profile(results, part)

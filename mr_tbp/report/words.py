@@ -13,6 +13,7 @@ TITLES = {
     "precision": "precision",
     "recall": "recall",
     "f1": "F1",
+    "spearman": "Spearman",
 }
 
 

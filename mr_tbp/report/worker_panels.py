@@ -14,7 +14,7 @@ from mr_tbp.report.words import count, number, percent
 
 _PLOTTED, _PLOTTED_FLAGS, _NAMED, _LISTED, _WEAKEST = 300, 100, 8, 50, 10
 # What models call a worker's merit, where more is better.
-_MERITS = "accuracy", "precision", "trust", "weight", "ability", "expertise"
+_MERITS = "reliability", "accuracy", "precision", "trust", "weight", "ability", "expertise"
 _SHARES = "accuracy", "precision", "recall"
 
 

@@ -5,7 +5,10 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.block import Block
+from mr_tbp.core.contract import ItemModel
 from mr_tbp.core.probabilities import PROBABILITIES
+from mr_tbp.kinds.pairwise import PAIRWISE
+from mr_tbp.results.kept import kept_claims
 from mr_tbp.results.shown import shown_claims
 from mr_tbp.storage.fit import Fit
 
@@ -39,7 +42,7 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
     frame = (tasks if owner is None else tasks[owner]).hstack(truths)
     if detailed:
         frame = frame.hstack(kind.details(block, owner))
-        frame = frame.with_columns(shown_claims(block, frame, owner))
+        frame = frame.with_columns(shown_claims(block, frame, owner), kept_claims(fit, block, owner))
     if len(block.unclaimed):
         unclaimed = block.unclaimed.drop("text", strict=False).with_columns(claims=pl.lit(0, pl.Int64))
         frame = pl.concat([frame, unclaimed], how="diagonal")
@@ -54,6 +57,13 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
         )
     leading = [*kind.truth_columns, "row"]
     return frame.select(*leading, pl.exclude(leading))
+
+
+def item_results(fit: Fit) -> pl.DataFrame | None:
+    """In the place of `task_results`, for a model whose results are by item."""
+    if not isinstance(fit.model, ItemModel):
+        return None
+    return PAIRWISE.ranked(fit.labels.names, fit.model.items(fit.parameters))
 
 
 def in_input_order(results: pl.DataFrame) -> pl.DataFrame:

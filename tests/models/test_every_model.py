@@ -15,7 +15,7 @@ from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from tests.label_crowds import assign, claims_frame, label_crowd
 
-CASES = [(name, kind) for name, entry in catalog.MODELS.items() for kind in entry.kinds]
+CASES = [(name, kind) for name, entry in catalog.MODELS.items() for kind in entry.kinds if kind != "pairwise"]
 every_model = pytest.mark.parametrize(("name", "kind"), CASES)
 
 # The models whose method promises that the objective never falls.

@@ -147,7 +147,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("model", catalog.MODELS)
+@pytest.mark.parametrize("model", [name for name, e in catalog.MODELS.items() if "pairwise" not in e.kinds])
 def test_every_model_gives_findings_and_advice(tmp_path, model):
     kind = next(kind for kind in catalog.MODELS[model].kinds if kind != "mixed")
     ordinary = crowd(tasks=60)[0] if kind == "numeric" else label_crowd(60)[0]

@@ -54,6 +54,8 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
     """Takes pieces only until more of them could not make the choice a wrong one in silence."""
     total, properties, word, unit = _Evidence(), dict[str, _Evidence](), None, None
     for rows in pieces:
+        if allowed == ("pairwise",) or ("pairwise" in allowed and "left" in rows.frame.columns):
+            return "pairwise"
         if rows.binned and "categorical" in allowed:
             _log.info("Taking the labels as categories, since some are ranges of numbers")
             return "categorical"

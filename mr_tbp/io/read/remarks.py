@@ -17,7 +17,9 @@ def roles_line(roles: dict[str, str], options: ReadOptions) -> str:
     whose = {"file": "the file's name", "sheet": "the sheet's name"}.get(str(options.worker_per))
     roles = roles | {"worker": whose or roles.get("worker") or "none"}
     return "Columns: " + "; ".join(
-        f"{role} = {roles[role]}" for role in ("task", "property", "worker", "label") if role in roles
+        f"{role} = {roles[role]}"
+        for role in ("task", "property", "worker", "left", "right", "label")
+        if role in roles
     )
 
 

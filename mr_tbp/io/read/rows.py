@@ -8,9 +8,11 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.io.read.cells import LINE, Cells, Rejected, Table
-from mr_tbp.io.read.layouts.columns import IDS
+from mr_tbp.io.read.comparisons import check_kind, with_sides
+from mr_tbp.io.read.layouts.columns import IDS, SIDES
 from mr_tbp.io.read.layouts.layout import Layout
 from mr_tbp.io.read.unnest import JOINT, KEYS, joined, one_label_a_row, unnested
+from mr_tbp.kinds.pairwise import PAIRWISE
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, as_text, is_whole, trimmed
 
@@ -19,7 +21,7 @@ from mr_tbp.kinds.values import Spelling, as_text, is_whole, trimmed
 class Rows:
     """Cells by role, before it is known whether the labels are numbers."""
 
-    frame: pl.DataFrame  # `LINE`, task, label, and perhaps worker and property.
+    frame: pl.DataFrame  # `LINE`, task, label, and perhaps worker, property and what `with_sides` adds.
     spelling: Spelling
     rejected: list[Rejected] = field(default_factory=list)
     left_out: Counter[str] = field(
@@ -65,13 +67,17 @@ def plain_rows(cells: Cells, layout: Layout) -> Rows:
         pl.lit(value, pl.String).alias(name) for name, value in layout.constants.items()
     )
 
-    sources = {role if role in IDS else "label": frame[name] for role, name in layout.columns.items()}
+    sources = {
+        role if role in (*IDS, *SIDES) else "label": frame[name] for role, name in layout.columns.items()
+    }
     if layout.key:
         sources["task"] = joined([frame[name] for name in layout.key])
     if layout.keyed:
         sources[layout.keyed] = frame[KEYS]
     claims = pl.DataFrame({LINE: frame[LINE], **sources})
-    if layout.workers:
+    if "left" in sources:
+        claims = with_sides(claims, layout)
+    elif layout.workers:
         pairs = zip(layout.workers, layout.labels, strict=True)
         each = (
             claims.with_columns(worker=as_text(frame[who]), label=as_text(frame[what])) for who, what in pairs
@@ -101,7 +107,7 @@ def with_ids(rows: Rows, tidy: bool = False) -> Rows:
     """Give each label a row, make the ids text or whole numbers, and reject the rows that lack an id."""
     rejected = list(rows.rejected)
     frame = one_label_a_row(rows.frame, rows.spelling.split, rejected, tidy)
-    ids = [role for role in IDS if role in frame.columns]
+    ids = [role for role in (*SIDES, *IDS) if role in frame.columns]
     untidy = [] if tidy else [role for role in ids if not frame[role].dtype.is_numeric()]
     if not tidy:
         frame = frame.with_columns(
@@ -111,9 +117,10 @@ def with_ids(rows: Rows, tidy: bool = False) -> Rows:
         )
 
     faults = [(pl.col(role).is_null(), f"the {role} is blank") for role in ids if frame[role].has_nulls()]
-    if "task" in untidy and frame["task"].str.contains(PROPERTY_SEPARATOR, literal=True).any():
-        held = pl.col("task").str.contains(PROPERTY_SEPARATOR, literal=True)
-        faults.append((held, "the task holds the control character U+001F"))
+    for role in (*SIDES, "task"):
+        held = pl.col(role).str.contains(PROPERTY_SEPARATOR, literal=True)
+        if role in untidy and frame.select(held.any()).item():
+            faults.append((held, f"the {role} holds the control character U+001F"))
     if faults:
         blank = trimmed(as_text(frame["label"])).is_in(rows.spelling.blanks(False)).fill_null(True)
         if "worker" in ids:
@@ -128,7 +135,8 @@ def with_ids(rows: Rows, tidy: bool = False) -> Rows:
 
 def _reject(frame: pl.DataFrame, reasons: pl.Series, rejected: list[Rejected]) -> pl.DataFrame:
     bad = reasons.is_not_null()
-    shown = [role for role in (*IDS, "label") if role in frame.columns]
+    roles = ("worker", *SIDES) if "left" in frame.columns else IDS
+    shown = [role for role in (*roles, "label") if role in frame.columns]
     text = pl.concat_str(pl.col(shown).cast(pl.String).str.strip_chars().fill_null(""), separator=",")
     rejected += map(
         Rejected._make, frame.filter(bad).select(LINE, reasons.filter(bad).alias("why"), text).rows()
@@ -150,6 +158,7 @@ def convert(
     """
     frame, rejected = rows.frame, list(rows.rejected)
     count = len(frame) + len(rejected) + rows.dropped.total()
+    check_kind(frame, kind, rows.name)
     if kind is None:
         labels, problems = as_text(frame["label"]), None
     else:
@@ -158,6 +167,10 @@ def convert(
         # These rows stay as blanks, and so do their tasks.
         _reject(frame, f"the {what} '" + shortened(frame["label"]) + "' " + problems, rejected)
     task = frame["task"]
+    if kind == PAIRWISE.name:
+        task, alone = PAIRWISE.tasks(frame), frame["left"] == frame["right"]
+        alone &= True if problems is None else problems.is_null()
+        rows = replace(rows, left_out=rows.left_out + Counter({"an item against itself": int(alone.sum())}))
     if "property" in frame.columns:
         task = as_text(task) + PROPERTY_SEPARATOR + frame["property"]
     batch = pl.DataFrame(

@@ -10,6 +10,7 @@ from mr_tbp.io.read.options import ReadOptions
 CLAIMS, TRUTHS, TEXTS = ("task", "worker", "label"), ("task", "truth"), ("task", "text")
 
 IDS = "task", "property", "worker"
+SIDES = "left", "right"  # Of a comparison.
 QUESTIONS = "question", "questionid", "attribute", "aspect", "criterion", "dimension", "field", "metric"
 
 _TASKS = "item question object target subject entity example instance unit image document"

@@ -14,6 +14,7 @@ from mr_tbp.io.read.formats.json_text import cell_text, export_of_record, loads,
 from mr_tbp.io.read.layouts.columns import CLAIMS, candidates, export_of, find_columns
 from mr_tbp.io.read.layouts.layout import BOM, HIVE_SEPARATOR, Constants, Grid, Layout, NoHeader
 from mr_tbp.io.read.layouts.long import Misread, long_layout
+from mr_tbp.io.read.layouts.pairs import pairs_layout, side_columns
 from mr_tbp.io.read.layouts.surveys import is_qualtrics
 from mr_tbp.io.read.layouts.wide import wide_layout
 from mr_tbp.io.read.options import MAX_COLUMNS, ReadOptions
@@ -82,7 +83,8 @@ def _separator(text: list[str], options: ReadOptions, roles: Sequence[str]) -> s
 
 
 def _recognised(row: list[str], options: ReadOptions, roles: Sequence[str]) -> bool:
-    return all(find_columns(row, roles, options).values()) or (roles == CLAIMS and bool(export_of(row)))
+    special = roles == CLAIMS and bool(export_of(row) or side_columns(row))
+    return special or all(find_columns(row, roles, options).values())
 
 
 def table_layout(
@@ -112,6 +114,12 @@ def table_layout(
 
     if roles == CLAIMS and not options.wide and (export := export_of(names)):
         return replace(layout, shape=export)
+    if (
+        roles == CLAIMS
+        and not options.wide
+        and (pairs := pairs_layout(layout, body, options, name, partition))
+    ):
+        return pairs
     try:
         if options.wide:
             raise InputError(f"{name} is no sheet of tasks by workers")

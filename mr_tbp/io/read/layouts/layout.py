@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.layouts.columns import IDS, listed
+from mr_tbp.io.read.layouts.columns import IDS, SIDES, listed
 from mr_tbp.io.read.layouts.partitions import partition_columns
 from mr_tbp.kinds.values import Spelling
 
@@ -45,6 +45,7 @@ class Layout:
     listed_ids: bool = False  # A row holds a list of workers or tasks beside its list of labels.
     keyed: str | None = None  # The role that the keys of the label's object play.
     across: str | None = None  # The role that the headings of a wide table play.
+    by_side: bool = False  # The label of a comparison names the side that won, and not the item.
 
     @property
     def sources(self) -> list[str]:
@@ -77,7 +78,7 @@ class Layout:
 
     def roles(self) -> dict[str, str]:
         """In words, where each role comes from."""
-        roles = {role: name for role, name in self.columns.items() if role in (*IDS, "label")}
+        roles = {role: name for role, name in self.columns.items() if role in (*IDS, *SIDES, "label")}
         if self.key:
             roles["task"] = " + ".join(self.key)
         if self.across == "property" and len(self.labels) == 1:

@@ -1,0 +1,1 @@
+"""Scores of items, from comparisons of two."""

@@ -1,0 +1,1 @@
+"""`evaluate`, `next` and `report` for a ranking of items."""
