@@ -46,10 +46,12 @@ class Keyed:
     values: np.ndarray
 
     def __add__(self, other: "Keyed") -> "Keyed":
-        keys, place = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-        values = np.zeros((len(keys), *self.values.shape[1:]))
-        np.add.at(values, place, np.concatenate([self.values, other.values]))
-        return Keyed(keys, values)
+        keys = np.concatenate([self.keys, other.keys])
+        order = np.argsort(keys, kind="stable")  # It merges runs that are in order already.
+        keys, first = keys[order], np.ones(len(keys), bool)
+        first[1:] = keys[1:] != keys[:-1]
+        values = np.concatenate([self.values, other.values], dtype=np.float64)[order]
+        return Keyed(keys[first], np.add.reduceat(values, np.flatnonzero(first)))
 
 
 Totals = dict[str, Any]  # float64 arrays, floats, or `Keyed` tables.

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import cholesky, lapack
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
@@ -11,15 +12,16 @@ from mr_tbp.core.contract import Keyed
 
 EXACT_ITEMS = 1500  # Up to here the matrix is inverted. Past it the variances are sampled.
 _DRAWS = 40
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-8
 
 
 class Graph:
     def __init__(self, pairs: Keyed, items: int, prior_variance: float) -> None:
-        """`pairs` has the information on each gap, under the key first × items + second."""
+        """`pairs` has the information on each gap, under the rising keys first × items + second."""
         self._first, self._second = np.divmod(pairs.keys, items)
         self._information, self._prior = pairs.values, 1 / prior_variance
-        self._links = sparse.csr_array((pairs.values, (self._first, self._second)), (items, items))
+        starts = np.searchsorted(self._first, np.arange(items + 1))
+        self._links = sparse.csr_array((pairs.values, self._second, starts), (items, items))
         self.diagonal = self._links.sum(0) + self._links.sum(1) + self._prior
         self._matrix = sparse.diags_array(self.diagonal, format="csr") - self._links - self._links.T
 
@@ -50,7 +52,8 @@ class Graph:
         """Of each score less the mean of its group, which comparisons cannot tell."""
         items, sizes = len(self.diagonal), np.bincount(self.group)[self.group]
         if items <= EXACT_ITEMS:
-            return np.linalg.inv(self._matrix.toarray()).diagonal() - 1 / (self._prior * sizes)
+            root = lapack.dtrtri(cholesky(self._matrix.toarray("F"), overwrite_a=True), overwrite_c=True)[0]
+            return np.einsum("ij,ij->i", root, root) - 1 / (self._prior * sizes)
         # An item's variance given all others is known, so only the small remainder is left to chance.
         random, own, rest = np.random.default_rng(0), 1 - 1 / sizes, np.zeros(items)
         for _ in range(_DRAWS):

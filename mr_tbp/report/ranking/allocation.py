@@ -11,6 +11,7 @@ from mr_tbp.report.words import count
 
 _PROBIT = 1.7  # A sigmoid this steep is close to the normal distribution function.
 _MOST_WAVES = 32
+_ITEMS_PER_PAIR = 8  # So a wave reaches the most doubtful quarter of the items.
 _MOST_NEIGHBOURS = 50  # On either side, with which an item is taken to be able to change places.
 
 
@@ -28,7 +29,9 @@ def next_pairs(items: pl.DataFrame, budget: int, prior_sd: float) -> tuple[pl.Da
     asked, left = Counter(links), budget - len(links)
     for wave in range(_MOST_WAVES):
         if left:
-            left -= _ask(score, variance, asked, -(-left // (_MOST_WAVES - wave)))
+            claims = min(left, max(-(-left // (_MOST_WAVES - wave)), len(score) // _ITEMS_PER_PAIR))
+            _ask(score, variance, asked, claims)
+            left -= claims
     rows, names = [], items["item"].to_list()
     for place, ((one, other), claims) in enumerate(asked.items()):
         # Each side gets half of the claims, so that a bias for a side cancels.
@@ -53,7 +56,7 @@ def _links(items: pl.DataFrame) -> list[tuple[int, int]]:
     return [(min(pair), max(pair)) for pair in zip(places.tolist(), nearest.tolist(), strict=True)]
 
 
-def _ask(score: np.ndarray, variance: np.ndarray, asked: Counter[tuple[int, int]], claims: int) -> int:
+def _ask(score: np.ndarray, variance: np.ndarray, asked: Counter[tuple[int, int]], claims: int) -> None:
     """Share out some claims among pairs with no item in common, and lower the variances. Scores rise."""
     items = len(score)
     # Opponents at all distances, as a chain of neighbours alone would let errors add up along it.
@@ -66,7 +69,7 @@ def _ask(score: np.ndarray, variance: np.ndarray, asked: Counter[tuple[int, int]
 
     busy, chosen = np.zeros(items, bool), list[int]()
     for pair in np.argsort(-gain, kind="stable").tolist():
-        if len(chosen) >= min(claims, max(1, items // 8)):
+        if len(chosen) >= min(claims, max(1, items // _ITEMS_PER_PAIR)):
             break
         if not (busy[one[pair]] or busy[other[pair]]):
             busy[one[pair]] = busy[other[pair]] = True
@@ -75,7 +78,6 @@ def _ask(score: np.ndarray, variance: np.ndarray, asked: Counter[tuple[int, int]
         ends, share = [one[pair], other[pair]], claims // len(chosen) + (place < claims % len(chosen))
         asked[int(ends[0]), int(ends[1])] += share
         variance[ends] = 1 / (1 / variance[ends] + share * information[pair])
-    return claims
 
 
 def _swaps(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
