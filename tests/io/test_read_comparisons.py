@@ -9,7 +9,9 @@ import pytest
 import mr_tbp
 from mr_tbp.api.fitting import Plan, fitting
 from mr_tbp.errors import InputError
+from mr_tbp.io.read.chunks import parse_chunk
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
+from mr_tbp.io.read.layouts.layout import Layout
 from tests.aws import BUCKET, serving
 from tests.comparisons import contest
 from tests.jobs import assert_same_table, embedded
@@ -101,6 +103,14 @@ def test_labels_about_a_pair_are_still_categories(tmp_path):
 def test_a_mismatch_names_its_cause(tmp_path, text, plan, message):
     with pytest.raises(InputError, match=message):
         run(tmp_path, text, plan)
+
+
+def test_a_clusters_node_parses_as_the_driver_does(tmp_path):
+    (path := tmp_path / "claims.csv").write_text(ARENA)
+    claims = ClaimSource([path], ReadOptions())
+    ((_, layout),) = claims.layouts()
+    parsed = parse_chunk(ARENA.encode(), Layout.from_json(layout.to_json()), "pairwise")
+    assert parsed.batch.equals(pl.concat(claims.batches("pairwise")))
 
 
 def test_claims_and_results_may_be_on_s3(tmp_path, monkeypatch):
