@@ -15,7 +15,18 @@ from mr_tbp.cli.checks import check_flags
 from mr_tbp.cli.messages import Messages
 from mr_tbp.errors import InputError, RunError
 
-_COMMANDS = "fit", "predict", "stream", "report", "next", "evaluate", "simulate", "models", "hadoop"
+_COMMANDS = (
+    "fit",
+    "predict",
+    "stream",
+    "report",
+    "next",
+    "evaluate",
+    "compare",
+    "simulate",
+    "models",
+    "hadoop",
+)
 
 
 class _Commands(click.Group):

@@ -9,11 +9,11 @@ from mr_tbp.cli.read_options import spelling_options
 
 @click.command("evaluate")
 @click.argument("folder", metavar="DIR")
-@click.argument("truth")
+@click.argument("truth", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @option_group("spelling", *spelling_options)
-def command(folder: str, truth: str, as_json: bool, spelling: dict[str, Any]) -> None:
-    """Score the results against known truths, given as task,truth."""
+def command(folder: str, truth: str | None, as_json: bool, spelling: dict[str, Any]) -> None:
+    """Score the results against known truths, given as task,truth, or else against the fit's gold."""
     from mr_tbp.io.remote.mirror import Mirror
     from mr_tbp.report.evaluation import as_text, evaluate
     from mr_tbp.report.folder import Folder

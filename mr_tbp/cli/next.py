@@ -2,16 +2,28 @@ import logging
 
 import click
 
+_COUNT = click.IntRange(1, 10**12)
+
 
 @click.command("next")
 @click.argument("folder", metavar="DIR")
-@click.option("--budget", required=True, type=click.IntRange(1, 10**12), metavar="N", help="Claims to buy.")
-def command(folder: str, budget: int) -> None:
-    """Print as CSV which tasks should get the next N claims, the most urgent first."""
+@click.option("--budget", type=_COUNT, metavar="N", help="Share out N more claims, the most urgent first.")
+@click.option("--check", type=_COUNT, metavar="N", help="Draw N tasks for an expert to settle as gold.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For another draw of --check.")
+def command(folder: str, budget: int | None, check: int | None, seed: int) -> None:
+    """Print as CSV which tasks should get more claims, or an expert's answer."""
     from mr_tbp.io.write.encode import encode
     from mr_tbp.report.allocation import advise
+    from mr_tbp.report.checks import to_check
     from mr_tbp.report.folder import Folder
 
-    advice = advise(Folder(folder), budget)
-    logging.getLogger("mr_tbp").info("\n".join(advice.expectations))
-    click.echo(encode(advice.tasks, "csv"), nl=False)
+    if budget and not check:
+        advice = advise(Folder(folder), budget)
+        tasks, lines = advice.tasks, advice.expectations
+    elif check and not budget:
+        tasks = to_check(Folder(folder), check, seed)
+        lines = ["Add a column `truth`, without looking at the answers, and give the file to fit --gold."]
+    else:
+        raise click.UsageError("give either --budget N or --check N.")
+    logging.getLogger("mr_tbp").info("\n".join(lines))
+    click.echo(encode(tasks, "csv"), nl=False)

@@ -99,6 +99,7 @@ class Model(ABC):
     soft_labels: ClassVar[bool] = False  # Whether `truths` gives `probabilities`.
     reads: ClassVar[tuple[str, ...]] = ()  # Its inputs beside claims and gold: "prior", "task_text".
     judges_anew: ClassVar[bool] = False  # Whether one round on new claims gives their `workers.csv`.
+    calibrated: ClassVar[bool] = False  # Whether its error bars or confidences may be taken at face value.
 
     @abstractmethod
     def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:

@@ -6,12 +6,10 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.errors import InputError
-from mr_tbp.kinds.values import readable
-from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.outlook import Outlook, outlook
-from mr_tbp.report.ranking.allocation import next_pairs
-from mr_tbp.report.ranking.evaluation import items_in
-from mr_tbp.report.words import count, number
+from mr_tbp.report.folder import Folder
+from mr_tbp.report.outlook import Outlook
+from mr_tbp.report.views import View, views_of
+from mr_tbp.report.words import count, named, percent
 
 
 @dataclass(frozen=True)
@@ -20,38 +18,26 @@ class Advice:
     expectations: list[str]
 
 
-def advise(folder: Folder, budget: int) -> Advice:
+def advise(folder: Folder, budget: int, views: list[View] | None = None) -> Advice:
     """Tasks with no claim get one first. Every other claim goes where it lowers the error most."""
-    if folder.kind == "pairwise":
-        return Advice(*next_pairs(items_in(folder), budget, folder.run["learned"]["score_sd"]))
-    parts = [(part, tasks) for part in folder.parts if len(tasks := _open_tasks(part))]
+    parts = [(view, tasks) for view in views or views_of(folder) if len(tasks := view.open_tasks())]
     if not parts:
         raise InputError("every task has a gold truth, so none needs more claims")
-    outlooks = [outlook(part, tasks, folder.calibrated) for part, tasks in parts]
+    outlooks = [view.outlook(tasks) for view, tasks in parts]
     claims = np.concatenate([tasks["claims"] for _, tasks in parts])
     shares = np.split(_share_out(outlooks, claims, budget), np.cumsum([len(tasks) for _, tasks in parts]))
     frames, expectations = [], []
-    for (part, tasks), ahead, extra in zip(parts, outlooks, shares, strict=False):
+    for (view, tasks), ahead, extra in zip(parts, outlooks, shares, strict=False):
         now, then = ahead.error(0), ahead.error(extra)
         each, odd = divmod(extra.mean(), 1)
         even = ahead.error(int(each)) * (1 - odd) + ahead.error(int(each) + 1) * odd
         columns = {"extra_claims": extra, "expected_fall": now - then, "urgency": (now - then) / ahead.unit}
         frames.append(tasks.select("task", "claims").hstack(pl.DataFrame(columns)).filter(extra > 0))
         if extra.any():
-            expectations.append(_expectation(part, int(extra.sum()), now.mean(), then.mean(), even.mean()))
+            expectations.append(_expectation(view, int(extra.sum()), now.mean(), then.mean(), even.mean()))
     ordered = pl.concat(frames).sort(pl.col("claims") > 0, -pl.col("urgency"), "task")
     fall = pl.col("expected_fall").round_sig_figs(4)
     return Advice(ordered.select("task", "extra_claims", "claims", fall), expectations)
-
-
-def _open_tasks(part: Part) -> pl.DataFrame:
-    tasks = part.tasks.filter(pl.col("gold").is_null())
-    if part.kind == "several":
-        return tasks.group_by("task", maintain_order=True).agg(pl.min("claims", "confidence")).collect()
-    # More claims cannot remove the error that they all share.
-    sd = pl.coalesce("^own_sd$", "sd").alias("sd")
-    needed = (sd, "variance") if part.kind == "numeric" else ("confidence", "lead")
-    return tasks.select("task", "claims", *needed).collect()
 
 
 def _share_out(outlooks: list[Outlook], claims: np.ndarray, budget: int) -> np.ndarray:
@@ -83,13 +69,11 @@ def _share_out(outlooks: list[Outlook], claims: np.ndarray, budget: int) -> np.n
     return extra
 
 
-def _expectation(part: Part, spent: int, *errors: float) -> str:
-    if part.kind == "numeric":
-        measure, (now, then, even) = "RMSE", (number(error**0.5) for error in errors)
-    else:
-        measure, (now, then, even) = "share of wrong answers", (f"{error:.1%}" for error in errors)
-    name = "" if part.name is None else f" on {readable(part.name)}"
-    return (
-        f"With {count(spent, 'more claim')}{name}, the expected {measure} goes from {now} to {then} "
-        f"({even} if they were spread evenly)."
-    )
+def _expectation(view: View, spent: int, *errors: float) -> str:
+    start = f"With {count(spent, 'more claim')}{'' if view.name is None else f' on {named(view.name)}'}"
+    measure, (now, then, even) = view.forecast(errors)
+    if view.measured:
+        # The model's own idea of the error is not shown beside a measured one.
+        fall = percent(1 - errors[1] / errors[0] if errors[0] else 0.0)
+        return f"{start}, the model's own doubt falls by {fall}. The measured error may fall by much less."
+    return f"{start}, the expected {measure} goes from {now} to {then} ({even} if they were spread evenly)."

@@ -1,32 +1,47 @@
 """Errors against known truths, beside those of the mean, the median or the vote."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from mr_tbp import kinds
-from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.truths import read_truths
-from mr_tbp.kinds.kind import Scores
 from mr_tbp.kinds.values import readable
-from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.ranking.evaluation import evaluate_ranking
-from mr_tbp.report.words import TITLES, count, figure
+from mr_tbp.report.folder import Folder
+from mr_tbp.report.views import View, views_of
+from mr_tbp.report.views.view import beside_baseline
+from mr_tbp.report.words import TITLES, count, figure, named, near
 
 
-def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
-    """Gold tasks are left out: the fit was told their answers."""
-    if folder.kind == "pairwise":
-        return evaluate_ranking(folder, source, **spelling)
+class Evaluation(dict[str, Any]):
+    """The figures, as `--json` prints them. The views that made them go along, for the page."""
+
+    views: list[View]
+
+
+def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> Evaluation:
+    """Against known truths, leaving out the gold tasks. Without any, against the fit's own gold."""
+    if source is None and not folder.run.get("gold_tasks"):
+        raise InputError(f"the fit in {folder.address} had no gold; give a file of known truths")
+    known, left_out = (None, {}) if source is None else _known(folder, source, ReadOptions(**spelling))
+    views = views_of(folder, known)
+    parts = [view.measured for view in views if view.measured and (view.known is None) == (known is None)]
+    scored = sum(part["tasks"] for part in parts)
+    evaluation = Evaluation(model=folder.model, scored=scored, left_out=left_out, parts=parts)
+    evaluation.views = views
+    return evaluation
+
+
+def _known(folder: Folder, source: Any, options: ReadOptions) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The truths that can be scored, and how many tasks cannot, by reason."""
     tasks = folder.tasks.group_by("task").agg(
         answered=pl.col("claims").first() > 0, given=pl.col("gold").first().is_not_null()
     )
     several, labels = kinds.named(folder.kind).several_known, folder.fit.labels.names
-    known = read_truths(source, folder.kind, several, labels, ReadOptions(**spelling)).rename(
-        {"truth": "known"}
-    )
+    known = read_truths(source, folder.kind, several, labels, options).rename({"truth": "known"})
     found = known.select("task").unique().lazy().join(tasks, on="task", how="left").collect()
     usable = found.filter(pl.col("answered") & ~pl.col("given")).select("task")
     if usable.is_empty():
@@ -34,40 +49,45 @@ def evaluate(folder: Folder, source: Any, **spelling: Any) -> dict[str, Any]:
             raise InputError(f"every known task in {source} was given to the fit as gold; use other tasks")
         question = f"is {readable(known['task'][0])!r} spelled as in the claims?"
         raise InputError(f"no task in {source} has an answer in {folder.address}; {question}")
-    known = known.join(usable, on="task", how="semi").with_columns(PROPERTY)
-    by_property = known.partition_by("property", as_dict=True, include_key=False)
-    return {
-        "model": folder.model,
-        "scored": len(usable),
-        "left_out": {
-            "given_as_gold": found.filter(pl.col("answered") & pl.col("given")).height,
-            "without_claims": found.filter(~pl.col("answered")).height,
-            "not_in_results": found["answered"].null_count(),
-            "not_in_truth_file": folder.run["tasks"] - found["answered"].count(),
-        },
-        "parts": [
-            _scored(part, by_property[part.name,], folder.model)
-            for part in folder.parts
-            if (part.name,) in by_property
-        ],
+    return known.join(usable, on="task", how="semi"), {
+        "given_as_gold": found.filter(pl.col("answered") & pl.col("given")).height,
+        "without_claims": found.filter(~pl.col("answered")).height,
+        "not_in_results": found["answered"].null_count(),
+        "not_in_truth_file": folder.run["tasks"] - found["answered"].count(),
     }
 
 
-def _scored(part: Part, known: pl.DataFrame, model: str) -> dict[str, Any]:
-    scores = kinds.named(part.kind).score(part.tasks, known, model)
-    return {"property": part.name, "type": part.kind, "tasks": known["task"].n_unique(), "scores": scores}
-
-
-def against_gold(part: Part, model: str) -> tuple[int, Scores]:
-    tasks = part.tasks.filter(pl.col("gold").is_not_null(), pl.col("claims") > 0).collect()
-    return kinds.named(part.kind).score_on_gold(tasks, model) if len(tasks) else (0, {})
-
-
-def score_rows(scores: Scores) -> list[list[str]]:
+def score_rows(part: dict[str, Any]) -> list[list[str]]:
     """A heading row, then one row per method."""
+    scores, headline = part["scores"], part["measure"]
     measures = [name for name in TITLES if any(row.get(name) is not None for row in scores.values())]
-    rows = [[method, *(figure(name, row.get(name)) for name in measures)] for method, row in scores.items()]
-    return [["", *(TITLES[name] for name in measures)], *rows]
+    rows = [
+        [
+            method,
+            *(figure(name, row.get(name)) for name in measures),
+            " to ".join(figure(headline, end) for end in part["intervals"].get(method, ())),
+        ]
+        for method, row in scores.items()
+    ]
+    return [["", *(TITLES[name] for name in measures), f"95% interval of {TITLES[headline]}"], *rows]
+
+
+def figure_rows(part: dict[str, Any]) -> list[list[str]]:
+    """A heading row, then one row per figure to publish."""
+    rows = []
+    for each in part["figures"]:
+        name = f"share of {named(each['label'])}" if "label" in each else each["figure"]
+        show = "{:.1%}".format if "label" in each else partial(near, step=(each["high"] - each["low"]) / 2)
+        spans = (" to ".join(map(show, ends)) for ends in ((each["low"], each["high"]), each["known_alone"]))
+        rows.append([name, show(each["estimate"]), *spans, show(each["answers_alone"])])
+    return [["", "estimate", "95% interval", "known truths alone", "answers alone"], *rows]
+
+
+def figures_caption(part: dict[str, Any]) -> str:
+    return (
+        f"Over all {count(part['figures'][0]['tasks'], 'answered task')}, corrected by the known truths. "
+        "This holds if those were drawn at random."
+    )
 
 
 def left_out_lines(evaluation: dict[str, Any]) -> list[str]:
@@ -78,20 +98,23 @@ def left_out_lines(evaluation: dict[str, Any]) -> list[str]:
         "not_in_truth_file": "in the results but not in the truth file",
     }
     return [
-        f"Not scored: {count(tasks, evaluation.get('unit', 'task'))} {reasons[reason]}."
+        f"Not scored: {count(tasks, 'task')} {reasons[reason]}."
         for reason, tasks in evaluation["left_out"].items()
         if tasks
     ]
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]
+
+
 def as_text(evaluation: dict[str, Any]) -> str:
     lines = []
     for part in evaluation["parts"]:
-        name = "" if part["property"] is None else f"{readable(part['property'])}: "
-        lines.append(f"{name}{count(part['tasks'], evaluation.get('unit', 'task'))} scored")
-        rows = score_rows(part["scores"])
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        for method, *cells in rows:
-            lines.append("  ".join([method.ljust(first), *map(str.rjust, cells, widths)]).rstrip())
-        lines.append("")
+        name = "" if part["property"] is None else f"{named(part['property'])}: "
+        lines += [f"{name}{count(part['tasks'], 'task')} scored", *aligned(score_rows(part))]
+        lines += [*beside_baseline(part), ""]
+        if part["figures"]:
+            lines += [figures_caption(part), *aligned(figure_rows(part)), ""]
     return "\n".join([*lines, *left_out_lines(evaluation)]).rstrip()

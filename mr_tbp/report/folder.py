@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mr_tbp import catalog, kinds
+from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.remote.mirror import Mirror
@@ -81,7 +81,7 @@ class Folder:
     @property
     def calibrated(self) -> bool:
         """Whether the model's own error bars and confidences are meant to be taken at face value."""
-        return self.model in (catalog.DEFAULTS["numeric"], catalog.DEFAULTS["categorical"])
+        return self.fit.model.calibrated
 
     @property
     def log_scale(self) -> bool:
@@ -106,7 +106,7 @@ class Folder:
     def copiers(self) -> pl.DataFrame:
         """Each copier with the likeliest source, for a model that looks for them."""
         fit = self.fit
-        if self.model != "accu-copy":
+        if not any(name.startswith("copiers.") for name in self.run.get("files", ())):
             return pl.DataFrame()
         pairs = fit.model.tables(fit.parameters, fit.workers, fit.labels)["copiers"]
         pairs = pairs.sort("probability", "shared_errors", descending=True, maintain_order=True)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
+from mr_tbp.report.words import whole
+
 
 class Markup(str):
     pass
@@ -29,14 +31,35 @@ def tag(name: str, *children: Any, **attributes: Any) -> Markup:
     return Markup(f"<{name}{written}>{join(*children)}</{name}>")
 
 
+def text_of(text: str) -> Markup:
+    """A user's label, in its own direction of writing."""
+    return tag("bdi", whole(text))
+
+
+def id_of(text: str) -> Markup:
+    """A worker or a task, which a click looks up."""
+    return tag("bdi", whole(text), class_="id")
+
+
+def with_code(text: str) -> Markup:
+    """Our own words, with commands between backticks."""
+    return join(tag("code", part) if place % 2 else part for place, part in enumerate(text.split("`")))
+
+
 def table(heading: Sequence[str], rows: Iterable[Sequence[Any]], align: str) -> Markup:
-    """`align` has a letter per column: l for left, r for right."""
-
-    def line(cell: str, cells: Sequence[Any]) -> Markup:
-        return tag("tr", (tag(cell, text, class_=side) for text, side in zip(cells, align, strict=True)))
-
-    content = tag("thead", line("th", heading)), tag("tbody", (line("td", row) for row in rows))
-    return tag("div", tag("table", content), class_="scroll")
+    """`align` has a letter per column: l for left, r for right. A phone stacks the cells of a wide table."""
+    head = (tag("th", title, class_=side) for title, side in zip(heading, align, strict=True))
+    body = (
+        tag(
+            "tr",
+            (
+                tag("td", cell, class_=side, data_title=title)
+                for cell, title, side in zip(row, heading, align, strict=True)
+            ),
+        )
+        for row in rows
+    )
+    return tag("table", tag("thead", tag("tr", head)), tag("tbody", body), class_="stacks" * (len(align) > 3))
 
 
 def panel(title: str, caption: Any, *content: Any, wide: bool = False) -> Markup:

@@ -28,11 +28,7 @@ class Outlook(ABC):
         """Per task: how many more claims would each lower the error by at least `gain`."""
 
 
-def outlook(part: Part, tasks: pl.DataFrame, calibrated: bool) -> Outlook:
-    return (Numbers if part.kind == "numeric" else Labels)(part, tasks, calibrated)
-
-
-class Numbers(Outlook):
+class NumberOutlook(Outlook):
     """Precisions add: the error is `noise / (worth + extra)`, with `worth` the claims so far."""
 
     def __init__(self, part: Part, tasks: pl.DataFrame, calibrated: bool) -> None:
@@ -60,13 +56,13 @@ class Numbers(Outlook):
         return np.floor(np.sqrt(0.25 + self.noise / gain) + 0.5 - self.worth).clip(0)
 
 
-class Labels(Outlook):
+class LabelOutlook(Outlook):
     """The leading label against its rival: each claim moves their log odds a step up, down or not at all."""
 
     def __init__(self, part: Part, tasks: pl.DataFrame, calibrated: bool) -> None:
         right, rival, self.unit = _crowd(part)
         step = np.log(right / rival)
-        if calibrated or part.kind == "several":
+        if calibrated:
             confidence = tasks["confidence"].fill_null(0.5).to_numpy().clip(1e-3, 1 - 1e-9)
             odds = np.log(confidence / (1 - confidence))
         else:

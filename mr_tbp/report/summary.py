@@ -3,11 +3,10 @@
 import shlex
 from pathlib import Path
 
-from mr_tbp.kinds.values import readable
 from mr_tbp.report import findings
-from mr_tbp.report.findings import Profile
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.ranking.findings import summary_lines
+from mr_tbp.report.views import views_of
+from mr_tbp.report.words import named
 
 _PROPERTIES = 6
 _REMOTE_BYTES = 1 << 28  # A summary is not worth fetching more.
@@ -15,23 +14,20 @@ _REMOTE_BYTES = 1 << 28  # A summary is not worth fetching more.
 
 def summary(folder: Path | str) -> str:
     results = Folder(folder)
-    workers = findings.whom_to_stop(results)
+    workers = findings.who_needs_a_look(results)
     place = shlex.quote(results.address)
-    more_line = f"mr-tbp report {place}; mr-tbp next {place} --budget N"
+    more_line = f"mr-tbp report {place}; mr-tbp next {place} --budget N, or --check N"
     if results.remote_bytes > _REMOTE_BYTES:
         large = f"The tasks' details are {results.remote_bytes / 1e9:,.1f} GB, and stay on the cluster."
         return _laid_out([("Answers", large), ("Workers", workers.headline), ("More", more_line)])
-    if results.kind == "pairwise":
-        judges = [("Workers", workers.headline), *(("", note) for note in workers.notes[:1])]
-        return _laid_out([*summary_lines(results), *judges, ("More", more_line)])
     lines = []
-    for part in results.parts[:_PROPERTIES]:
-        profile = Profile(results, part)
-        answers, trust = findings.answers(profile), findings.trust(profile)
-        if part.name is not None:
-            lines.append(("", f"{readable(part.name)}: {answers.headline} {trust.headline}"))
+    for view in views_of(results)[:_PROPERTIES]:
+        answers, trust = view.answers(), view.trust()
+        if view.name is not None:
+            checked = [trust.headline, *trust.notes[:-1]] if view.measured else trust.notes[-1:]
+            lines.append(("", " ".join([f"{named(view.name)}:", answers.headline, *checked])))
             continue
-        more = findings.more_labels(profile)
+        more = view.more_labels()
         lines += [("Answers", answers.headline), ("Tasks", " ".join([more.headline, *more.notes]))]
         lines += [("Trust", trust.headline), *(("", note) for note in trust.notes)]
     if results.parts[0].name is not None:

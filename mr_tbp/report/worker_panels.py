@@ -4,28 +4,37 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp.kinds.values import readable
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis, Point
 from mr_tbp.report.findings import FEW_CLAIMS, by_row, flagged
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.markup import Markup, panel, table
-from mr_tbp.report.words import count, number, percent
+from mr_tbp.report.markup import Markup, id_of, panel, table
+from mr_tbp.report.words import count, named, number, percent, whole
 
 _PLOTTED, _PLOTTED_FLAGS, _NAMED, _LISTED, _WEAKEST = 300, 100, 8, 50, 10
 # What models call a worker's merit, where more is better.
-_MERITS = "reliability", "accuracy", "precision", "trust", "weight", "ability", "expertise"
+# A weight comes first: beside it, an accuracy is of only those claims that are labels.
+_MERITS = {
+    "weight": "Weight is how much a worker's claims count, over all properties.",
+    "accuracy": "Accuracy is the share of a worker's claims that the model takes to be right.",
+    "precision": "Precision is the share of a worker's labels that the model takes to be true.",
+    "trust": "Trust is how much a worker's claims count.",
+    "ability": "Ability is 0 for a guesser, and grows with skill.",
+    "expertise": "Expertise grows with skill.",
+}
+_NOISE = (
+    "Bias is how far a worker's claims run high or low, which the model corrects. "
+    "Noise is how far they scatter besides, so less is better."
+)
 _SHARES = "accuracy", "precision", "recall"
 
 
 def worker_panels(folder: Folder) -> list[Markup | None]:
     workers = by_row(folder.workers)
-    measures = (
-        ["bias", "noise"] if "noise" in workers.columns else [m for m in _MERITS if m in workers.columns][:1]
-    )
+    measures = measures_of(workers)
     if not measures:
         busiest = _busiest(workers, _WEAKEST)["worker", "claims"].rows()
-        rows = [(readable(name), claims, f"{claims:,}") for name, claims in busiest]
+        rows = [(name, claims, f"{claims:,}") for name, claims in busiest]
         return [panel("Who made the most claims", None, charts.bars(rows))] if rows else []
     bad = flagged(workers)
     workers = workers.filter(pl.all_horizontal(pl.col(measures).is_finite()))
@@ -39,6 +48,13 @@ def worker_panels(folder: Folder) -> list[Markup | None]:
         _on_gold(workers),
         _groups(workers),
     ]
+
+
+def measures_of(workers: pl.DataFrame) -> list[str]:
+    """The columns that say most of a worker. The last one ranks them."""
+    if "noise" in workers.columns:
+        return ["bias", "noise"]
+    return [name for name in _MERITS if name in workers.columns][:1]
 
 
 def _busiest(workers: pl.DataFrame, most: int) -> pl.DataFrame:
@@ -57,9 +73,10 @@ def _chart(folder: Folder, workers: pl.DataFrame, measures: list[str]) -> Markup
     def point(place: int, row: dict[str, Any]) -> Point:
         x, y = ((row[name], row.get(f"{name}_low"), row.get(f"{name}_high")) for name in (across, up))
         figures = ", ".join(f"{name} {_words(name, row[name])}" for name in measures)
-        name = readable(row["worker"])
+        name = named(row["worker"])
         words = f"{name}: {figures}, {count(row['claims'], 'claim')}"
-        return Point(x, y, words, bool(row.get("flag")), name[:16] if place < min(len(bad), _NAMED) else None)
+        written = place < min(len(bad), _NAMED) and len(name) <= 16
+        return Point(x, y, words, bool(row.get("flag")), name if written else None)
 
     captions = ["Lines are 95% intervals."] if f"{up}_low" in shown.columns else []
     if len(bad):
@@ -68,10 +85,9 @@ def _chart(folder: Folder, workers: pl.DataFrame, measures: list[str]) -> Markup
         captions.append(
             f"Shown: the {len(shown):,} busiest{' or flagged' * bool(len(bad))} of {len(workers):,}."
         )
-    if across == "bias":
-        captions.insert(0, "The model corrects a steady bias, so it is noise that makes a worker worth less.")
-        if folder.log_scale:
-            captions.append("Both hold at a typical answer, and grow in proportion to it.")
+    captions.insert(0, _MERITS.get(up, _NOISE))
+    if across == "bias" and folder.log_scale:
+        captions.append("Both hold at a typical answer, and grow in proportion to it.")
 
     def axis(name: str) -> Axis:
         if name == "claims":
@@ -90,14 +106,19 @@ def _chart(folder: Folder, workers: pl.DataFrame, measures: list[str]) -> Markup
     return panel(f"{up.capitalize()} against {across}", " ".join(captions), chart)
 
 
-def _rows(workers: pl.DataFrame, measures: list[str]) -> list[list[str]]:
-    def cell(row: dict[str, Any], name: str) -> str:
-        low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
-        interval = "" if low is None or high is None else f" ({_words(name, low)} to {_words(name, high)})"
-        return _words(name, row[name]) + interval * (name == measures[-1])
+def merit(row: dict[str, Any], name: str, with_interval: bool = True) -> str:
+    low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+    interval = "" if low is None or high is None else f" ({_words(name, low)} to {_words(name, high)})"
+    return _words(name, row[name]) + interval * with_interval
 
+
+def _rows(workers: pl.DataFrame, measures: list[str]) -> list[list[Any]]:
     return [
-        [readable(row["worker"]), f"{row['claims']:,}", *(cell(row, name) for name in measures)]
+        [
+            id_of(row["worker"]),
+            f"{row['claims']:,}",
+            *(merit(row, name, name == measures[-1]) for name in measures),
+        ]
         for row in workers.iter_rows(named=True)
     ]
 
@@ -123,7 +144,9 @@ def _flagged(bad: pl.DataFrame, measures: list[str]) -> Markup | None:
     if bad.is_empty():
         return None
     listed = bad.head(_LISTED)
-    reasons = (f"{row['flag']}: {row.get('flag_reason') or ''}"[:300] for row in listed.iter_rows(named=True))
+    reasons = (
+        whole(f"{row['flag']}: {row.get('flag_reason') or ''}") for row in listed.iter_rows(named=True)
+    )
     rows = ([*row, reason] for row, reason in zip(_rows(listed, measures), reasons, strict=True))
     caption = "A flag is statistical evidence, not proof: read some of the work before you reject it."
     if len(bad) > _LISTED:
@@ -137,7 +160,7 @@ def _copiers(folder: Folder) -> Markup | None:
         return None
     pairs = folder.copiers.head(_LISTED)["copier", "source", "probability", "shared_tasks", "shared_errors"]
     rows = (
-        [readable(a), readable(b), percent(chance), f"{n:,}", f"{wrong:,.0f}"]
+        [id_of(a), id_of(b), percent(chance), f"{n:,}", f"{wrong:,.0f}"]
         for a, b, chance, n, wrong in pairs.rows()
     )
     caption = "They share too many mistakes. Which of the two is the copier is less certain."
@@ -152,7 +175,7 @@ def _on_gold(workers: pl.DataFrame) -> Markup | None:
     listed = seen.sort("gold_claims", "worker", descending=[True, False]).head(_LISTED)
     listed = listed.sort("gold_accuracy", descending=True, maintain_order=True)
     rows = (
-        [readable(name), f"{claims:,}", percent(share)]
+        [id_of(name), f"{claims:,}", percent(share)]
         for name, claims, share in listed["worker", "gold_claims", "gold_accuracy"].rows()
     )
     caption = f"The {_LISTED} of {len(seen):,} with the most gold tasks." if len(seen) > _LISTED else None
@@ -167,7 +190,10 @@ def _groups(workers: pl.DataFrame) -> Markup | None:
         [
             str(group),
             f"{len(names):,}",
-            ", ".join(map(readable, names[:_NAMED])) + " …" * (len(names) > _NAMED),
+            [
+                [(", " if place else None, id_of(name)) for place, name in enumerate(names[:_NAMED])],
+                " …" * (len(names) > _NAMED),
+            ],
         ]
         for group, names in groups.head(_LISTED).rows()
     )

@@ -26,7 +26,7 @@ def test_numbers_worked_on_paper(tmp_path):
     assert scores["mean"] == pytest.approx(mean)
     assert scores["median"] == pytest.approx({"rmse": 50.5**0.5, "ratio": 1, "mae": 5.5, "bias": 4.5})
     text = mr_tbp_command("evaluate", tmp_path, truth).stdout
-    assert text.splitlines()[2].split() == ["mean", "8.515", "1.198", "6.5", "5.5", "50.0%"]
+    assert text.splitlines()[2].split()[:6] == ["mean", "8.515", "1.198", "6.5", "5.5", "50.0%"]
     assert "2 tasks in the truth file but not in the results" in text
 
 

@@ -59,6 +59,7 @@ class Consensus(Model):
     soft_labels: ClassVar[bool] = True
     reads: ClassVar[tuple[str, ...]] = ("prior",)
     judges_anew: ClassVar[bool] = True
+    calibrated: ClassVar[bool] = True
     task_tables: ClassVar[tuple[str, ...]] = ("confusion", "accuracy", "lure", "mix", *_KEPT)
 
     def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:

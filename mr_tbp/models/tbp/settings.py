@@ -26,6 +26,7 @@ class Settings(Model):
     chosen: ClassVar[Constants] = Constants()
     tol: ClassVar[float] = 0.03
     sample_claims: ClassVar[int] = 200_000
+    calibrated: ClassVar[bool] = True
     judges_anew: ClassVar[bool] = True
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True

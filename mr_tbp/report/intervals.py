@@ -1,0 +1,118 @@
+"""What a random sample of known truths says about all tasks, with 95% intervals."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from mr_tbp.core.contract import NORMAL_975
+from mr_tbp.models.parts.intervals import student_975
+from mr_tbp.report.words import number, percent
+
+
+class Losses(NamedTuple):
+    """Per task. A score is the summed amounts over the summed sizes, such as right answers over tasks."""
+
+    amount: np.ndarray
+    size: np.ndarray
+
+    @property
+    def ratio(self) -> float:
+        return float(self.amount.sum() / self.size.sum())
+
+    @property
+    def influence(self) -> np.ndarray:
+        """Each task's pull on the ratio. Their squares add up to its variance."""
+        return (self.amount - self.ratio * self.size) / self.size.sum()
+
+
+def wilson(share: float, tasks: float) -> tuple[float, float]:
+    added = NORMAL_975**2 / tasks
+    reach = math.sqrt(added * share * (1 - share) + added**2 / 4)
+    return max((share + added / 2 - reach) / (1 + added), 0), min(
+        (share + added / 2 + reach) / (1 + added), 1
+    )
+
+
+def share_interval(losses: Losses) -> tuple[float, float]:
+    """Wilson's, for as many right-or-wrong tasks as would have this variance."""
+    share, variance = losses.ratio, float((losses.influence**2).sum())
+    return wilson(share, share * (1 - share) / variance if variance > 1e-15 else len(losses.size))
+
+
+def error_interval(losses: Losses) -> tuple[float, float]:
+    """On the log scale, as errors are positive and skewed."""
+    error, freedom = losses.ratio, len(losses.size) - 1
+    if not error:
+        return 0.0, 0.0
+    spread = math.sqrt(((losses.influence / error) ** 2).sum() * (freedom + 1) / freedom)
+    factor = math.exp(_student(freedom) * spread)
+    return error / factor, error * factor
+
+
+def root_interval(losses: Losses) -> tuple[float, float]:
+    low, high = error_interval(losses)
+    return math.sqrt(low), math.sqrt(high)
+
+
+class Measure(NamedTuple):
+    phrase: str
+    show: Callable[[float], str]
+    interval: Callable[[Losses], tuple[float, float]]
+    sign: int  # 1 if more is better, else -1.
+    power: float = 1  # That makes the score of the losses' ratio.
+
+
+MEASURES = {
+    "rmse": Measure("Off by {} (RMSE)", number, root_interval, -1, 0.5),
+    "accuracy": Measure("{} right", percent, share_interval, 1),
+    "f1": Measure("An F1 of {}", number, share_interval, 1),
+}
+
+
+def versus(ours: Losses, theirs: Losses, sign: int, rivals: int = 1) -> str:
+    """better, worse, same or unclear, by a paired test. For right and wrong answers it is McNemar's.
+
+    `rivals` is how many such tests are made at once. They share the 5% chance of a false alarm.
+    """
+    gaps = sign * (ours.amount / ours.size.sum() - theirs.amount / theirs.size.sum())
+    if not gaps.any():
+        return "same"
+    gaps /= np.abs(gaps).max()
+    bar = NormalDist().inv_cdf(1 - 0.025 / rivals)
+    # Less half a step, as few tasks give few possible sums.
+    if abs(gaps.sum()) - 0.5 <= bar * math.sqrt((gaps**2).sum()):
+        return "unclear"
+    return "better" if gaps.sum() > 0 else "worse"
+
+
+def powered_mean(
+    known: np.ndarray, answers: np.ndarray, others: np.ndarray, unseen_error: float
+) -> tuple[float, float]:
+    """The mean truth of the tasks whose answers are `others`, and half the width of its interval.
+
+    This is prediction-powered inference: the mean of the `known` truths, moved by how the other
+    answers differ from their own `answers`, as far as answers have been seen to follow truths.
+    A small sample often misses rare, large errors, so one more is counted, of this squared size.
+    """
+    tasks, centred = len(known), answers - answers.mean()
+    gap, spread = others.mean() - answers.mean(), (centred**2).sum()
+    pull = centred / spread if spread else np.zeros(tasks)
+    slope = float(np.clip(pull @ known, 0, 1))
+    residuals = known - known.mean() - slope * centred
+    noise = ((residuals**2).sum() + unseen_error) / (tasks - 2)
+    # The estimate is a weighted sum of the known truths. The second variance allows unequal errors (HC3).
+    weights, leverage = 1 / tasks + gap * pull, np.minimum(1 / tasks + centred * pull, 0.95)
+    variance = max(noise * (weights**2).sum(), ((weights * residuals / (1 - leverage)) ** 2).sum())
+    return float(known.mean() + slope * gap), _student(tasks - 2) * math.sqrt(variance + noise / len(others))
+
+
+def plain_reach(known: np.ndarray, tasks: int) -> float:
+    """Half the width of the interval for the mean of all `tasks`, from the known truths alone."""
+    return _student(len(known) - 1) * math.sqrt(known.var(ddof=1) * (1 / len(known) - 1 / tasks))
+
+
+def _student(freedom: int) -> float:
+    return float(student_975(np.array(float(freedom))))

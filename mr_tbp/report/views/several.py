@@ -1,0 +1,95 @@
+"""Answers that are sets of labels. The results have a row per accepted label."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+
+from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.report.findings import Finding
+from mr_tbp.report.folder import Folder, Part
+from mr_tbp.report.intervals import Losses
+from mr_tbp.report.markup import Markup
+from mr_tbp.report.outlook import LabelOutlook, Outlook
+from mr_tbp.report.views.labels import Labels
+from mr_tbp.report.views.view import OPEN, Row
+from mr_tbp.report.words import count, percent, whole
+
+
+class SeveralTruths(Labels):
+    measure = "f1"
+
+    @classmethod
+    def of_labels(cls, folder: Folder, part: Part, known: pl.DataFrame | None) -> "SeveralTruths":
+        """For a model that gives one label, where several are known to be right."""
+        tasks = part.tasks.with_columns(votes=pl.concat_list("vote"))
+        return cls(folder, replace(part, kind="several", tasks=tasks), known)
+
+    @property
+    def by_task(self) -> pl.LazyFrame:
+        """`truth` is a list, and `confidence` that of its least certain label."""
+        return self.part.tasks.group_by("task", maintain_order=True).agg(
+            pl.col("truth").drop_nulls().sort(),
+            pl.min("confidence"),
+            pl.exclude("truth", "confidence").first(),
+        )
+
+    @cached_property
+    def checked(self) -> pl.DataFrame:
+        tasks = self.by_task.with_columns(vote="votes")
+        if self.known is not None:
+            return tasks.join(
+                self.known.lazy().group_by("task").all(), on="task", maintain_order="left"
+            ).collect()
+        known = pl.col("gold").str.split(PROPERTY_SEPARATOR)
+        return tasks.filter(~OPEN, pl.col("claims") > 0).drop("truth").with_columns(known=known).collect()
+
+    def losses(self, rows: pl.DataFrame, column: str) -> Losses:
+        given, known = rows[column], rows["known"]
+        right = given.list.set_intersection(known).list.len()
+        return Losses(2.0 * right.to_numpy(), 1.0 * (given.list.len() + known.list.len()).to_numpy())
+
+    def figures(self, column: str) -> list[Row]:
+        return []
+
+    @property
+    def overconfident(self) -> bool:
+        return False
+
+    def answers(self) -> Finding:
+        labels = self.part.tasks.select(pl.col("truth").count()).collect().item()
+        notes = self.unclaimed_notes()
+        if measured := self.measured:
+            scores = measured["scores"][measured["method"]]
+            right, found = percent(scores["precision"] or 0.0), percent(scores["recall"])
+            notes.insert(
+                0,
+                f"By {measured['method']}, {right} of the labels are right, "
+                f"and {found} of the true ones are found.",
+            )
+        return Finding(f"{count(labels, 'answer')} to {count(self.counts['answers'], 'task')}.", notes)
+
+    def judge(self, measured: Row) -> tuple[str, list[str]]:
+        return self.tone_of_share(measured), ["F1 is 1 if every true label is given, and no other."]
+
+    def agreed(self) -> Finding:
+        return Finding("Agreement is not measured where tasks have several truths.")
+
+    def confusion_panel(self) -> Markup | None:
+        return None
+
+    def worker_panel(self) -> Markup | None:
+        return None
+
+    def answer_words(self, row: Row) -> tuple[str, str]:
+        labels = row["truth"] if isinstance(row["truth"], list) else [row["truth"] or ""]
+        return ", ".join(map(whole, labels)), percent(row["confidence"])
+
+    def open_tasks(self) -> pl.DataFrame:
+        return self.by_task.filter(OPEN).select("task", "claims", "confidence").collect()
+
+    def outlook(self, tasks: pl.DataFrame) -> Outlook:
+        return LabelOutlook(self.part, tasks, calibrated=True)
+
+    def strata(self, count: int) -> tuple[pl.Expr, pl.Expr]:
+        return pl.col("truth").list.len(), pl.col("confidence")
