@@ -45,13 +45,13 @@ class Axis:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
 
-    def ticks(self) -> list[tuple[float, str]]:
+    def ticks(self, most: int = 5) -> list[tuple[float, str]]:
         digits = 3
         if self.log:
             powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
-            values = [10.0**power for power in powers[:: len(powers) // 6 + 1]]
+            values = [10.0**power for power in powers[:: len(powers) // (most + 1) + 1]]
         else:
-            rough = (self.high - self.low) / 5
+            rough = (self.high - self.low) / most
             power = 10.0 ** math.floor(math.log10(rough))
             step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
             values = [n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
@@ -90,7 +90,7 @@ class Plot:
     def draw(self, *marks: Any) -> Markup:
         floor = self.height
         frame = [tag("line", x1=0, x2="100%", y1=floor, y2=floor, class_="axis")]
-        for value, words in self.up.ticks():
+        for value, words in self.up.ticks(7):
             y = self.y(value)
             frame.append(tag("line", x1=0, x2="100%", y1=y, y2=y, class_="grid"))
             frame.append(tag("text", words, x=-7, y=y + 4, text_anchor="end"))
@@ -171,7 +171,9 @@ def scatter(points: Sequence[Point], across: Axis, up: Axis) -> Markup:
             taken.append((along, down))
             side = {"dx": -8, "text_anchor": "end"} if along > 0.5 else {"dx": 8}
             names.append(tag("text", point.name, x=plot.x(x), y=max(down - 5, 12.0), class_="name", **side))
-    return plot.draw(whiskers, dots, names)
+    beyond = sum(not (across.low <= x[0] <= across.high and up.low <= y[0] <= up.high) for x, y, *_ in points)
+    note = tag("p", f"Drawn at the edge, but beyond it: {beyond:,}.", class_="caption") if beyond else None
+    return join(plot.draw(whiskers, dots, names), note)
 
 
 def strip(values: Sequence[float], truth: float, low: float | None, high: float | None) -> Markup:

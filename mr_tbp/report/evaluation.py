@@ -77,17 +77,18 @@ def figure_rows(part: dict[str, Any]) -> list[list[str]]:
     rows = []
     for each in part["figures"]:
         name = f"share of {named(each['label'])}" if "label" in each else each["figure"]
-        show = "{:.1%}".format if "label" in each else partial(near, step=(each["high"] - each["low"]) / 2)
+        step = (each["high"] - each["low"]) / 2 or each["estimate"] / 1000
+        show = "{:.1%}".format if "label" in each else partial(near, step=step)
         spans = (" to ".join(map(show, ends)) for ends in ((each["low"], each["high"]), each["known_alone"]))
         rows.append([name, show(each["estimate"]), *spans, show(each["answers_alone"])])
     return [["", "estimate", "95% interval", "known truths alone", "answers alone"], *rows]
 
 
 def figures_caption(part: dict[str, Any]) -> str:
-    return (
-        f"Over all {count(part['figures'][0]['tasks'], 'answered task')}, corrected by the known truths. "
-        "This holds if those were drawn at random."
-    )
+    start = f"Over all {count(part['figures'][0]['tasks'], 'answered task')}, corrected by the known truths."
+    if all(each["looks_random"] for each in part["figures"]):
+        return f"{start} This holds if those were drawn at random."
+    return f"{start} Those are unlike the other tasks, so they were not drawn at random: do not publish this."
 
 
 def left_out_lines(evaluation: dict[str, Any]) -> list[str]:

@@ -88,19 +88,31 @@ def versus(ours: Losses, theirs: Losses, sign: int, rivals: int = 1) -> str:
     return "better" if gaps.sum() > 0 else "worse"
 
 
+def slope_of(known: np.ndarray, answers: np.ndarray) -> float:
+    """By least squares, between 0 and 1. Several rows, such as one per class, share one slope."""
+    centred = answers - answers.mean(axis=-1, keepdims=True)
+    spread = (centred**2).sum()
+    return float(np.clip((centred * known).sum() / spread, 0, 1)) if spread else 0.0
+
+
+def looks_random(answers: np.ndarray, others: np.ndarray) -> bool:
+    """Whether a random draw could have the sample's mean answer. Five deviations allow for skew."""
+    everything = np.concatenate([answers, others])
+    return bool(abs(answers.mean() - everything.mean()) <= 5 * everything.std() / len(answers) ** 0.5 + 1e-9)
+
+
 def powered_mean(
-    known: np.ndarray, answers: np.ndarray, others: np.ndarray, unseen_error: float
+    known: np.ndarray, answers: np.ndarray, others: np.ndarray, slope: float, unseen_error: float
 ) -> tuple[float, float]:
     """The mean truth of the tasks whose answers are `others`, and half the width of its interval.
 
     This is prediction-powered inference: the mean of the `known` truths, moved by how the other
-    answers differ from their own `answers`, as far as answers have been seen to follow truths.
+    answers differ from their own `answers`, times the `slope` with which truths follow answers.
     A small sample often misses rare, large errors, so one more is counted, of this squared size.
     """
     tasks, centred = len(known), answers - answers.mean()
     gap, spread = others.mean() - answers.mean(), (centred**2).sum()
     pull = centred / spread if spread else np.zeros(tasks)
-    slope = float(np.clip(pull @ known, 0, 1))
     residuals = known - known.mean() - slope * centred
     noise = ((residuals**2).sum() + unseen_error) / (tasks - 2)
     # The estimate is a weighted sum of the known truths. The second variance allows unequal errors (HC3).

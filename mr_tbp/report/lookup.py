@@ -51,9 +51,9 @@ def _choices(folder: Folder, views: list[View]) -> Iterator[tuple[bool, bool, bo
 def _caption(views: list[View], workers: bool, tasks: bool, claims: bool) -> str:
     lines = ["Type part of an id, or click one anywhere on this page."]
     if not workers:
-        lines.append(f"Too many workers to search (the limit is {MOST_WORKERS:,}, or 5 MB): see workers.csv.")
+        lines.append(f"Too many workers to search (over {MOST_WORKERS:,}, or 5 MB): see workers.csv.")
     if views and not tasks:
-        lines.append(f"Too many tasks to search (the limit is {MOST_TASKS:,}, or 5 MB): see truths.csv.")
+        lines.append(f"Too many tasks to search (over {MOST_TASKS:,}, or 5 MB): see truths.csv.")
     if views and not claims:
         lines.append(
             "Only the least certain tasks have their claims here. "
@@ -63,7 +63,7 @@ def _caption(views: list[View], workers: bool, tasks: bool, claims: bool) -> str
 
 
 def _data(folder: Folder, views: list[View], workers: bool, tasks: bool, claims: bool) -> dict[str, Any]:
-    """A task is its name, its answer in words, its truths, and pairs of positions in `workers` and `labels`."""
+    """A task is its name, its answer in words, its truths, and positions in `workers` and `labels`."""
     facts = _worker_facts(folder.workers if workers else folder.workers.clear())
     names, labels = {name: place for place, name in enumerate(facts)}, dict[Any, int]()
     entries = []

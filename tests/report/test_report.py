@@ -11,7 +11,7 @@ import pytest
 from mr_tbp import catalog
 from mr_tbp.report.allocation import advise
 from mr_tbp.report.evaluation import evaluate
-from mr_tbp.report.findings import whom_to_stop
+from mr_tbp.report.findings import who_needs_a_look
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.page import page
 from mr_tbp.report.summary import summary
@@ -35,7 +35,7 @@ def plain_alpha(claims, distance):
 
 
 def words(html):
-    return unescape(re.sub("<[^>]*>", " ", html))
+    return unescape(re.sub("(?s)<(script|style).*?</\\1>|<[^>]*>", " ", html))
 
 
 def test_alpha_equals_its_definition(tmp_path):
@@ -237,14 +237,14 @@ def test_groups_and_accuracy_on_gold_are_shown(tmp_path):
     shown = " ".join(words(page(folder)).split())
     right = np.mean((alike.label == alike.truth[alike.task])[(alike.task < 40) & (alike.worker == 8)])
     assert f" 8 40 {right:.0%} " in shown
-    assert "1 4 0, 1, 2, 3" in shown
+    assert "1 4 0 , 1 , 2 , 3" in shown
 
 
 def test_a_worker_with_a_row_per_property_is_one_worker():
     workers = {"worker": list("aab"), "property": list("xyx"), "claims": [30, 30, 40]}
     workers = pl.DataFrame(workers | {"flag": ["random", "noisy", None]})
-    finding = whom_to_stop(SimpleNamespace(workers=workers, run={}))
+    finding = who_needs_a_look(SimpleNamespace(workers=workers, run={}))
     assert finding.headline == "1 of 2 workers flagged, with 60% of the claims."
     assert finding.notes == ["Look at the work of a on x (random), a on y (noisy)."]
     misfit = SimpleNamespace(workers=workers[2:], run={"learned": {"by_property": {"x": {"fits": False}}}})
-    assert "does not fit" in whom_to_stop(misfit).headline
+    assert "does not fit" in who_needs_a_look(misfit).headline

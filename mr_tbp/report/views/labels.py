@@ -11,7 +11,7 @@ import polars as pl
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis
 from mr_tbp.report.findings import FEW_CLAIMS, Finding
-from mr_tbp.report.intervals import Losses, wilson
+from mr_tbp.report.intervals import Losses, slope_of, wilson
 from mr_tbp.report.markup import Markup, id_of, join, panel, table, tag, text_of
 from mr_tbp.report.outlook import LabelOutlook, Outlook
 from mr_tbp.report.views.view import OPEN, Row, View
@@ -39,8 +39,11 @@ class Labels(View):
         values, figures = self.populations(column), []
         known = values[0]
         seen = pl.concat([each.alias("label") for each in values]).drop_nulls().value_counts()
-        for label in seen.sort("count", "label", descending=[True, False])["label"].head(_LISTED):
-            share = self.mean_of_all([each == label for each in values], 1.0)
+        labels = seen.sort("count", "label", descending=[True, False])["label"].head(_LISTED)
+        # With one slope for all classes, the shares add up to 1.
+        slope = slope_of(*(np.array([each == label for label in labels], float) for each in values[:2]))
+        for label in labels:
+            share = self.mean_of_all([each == label for each in values], slope, unseen_error=1.0)
             share |= {name: min(max(share[name], 0.0), 1.0) for name in ("estimate", "low", "high")}
             alone, unseen = (known == label).sum() / len(known), len(values[2])
             # Unlike Student's, Wilson's interval has a width even if no known truth has this label.

@@ -13,7 +13,7 @@ from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis
 from mr_tbp.report.findings import FEW_CLAIMS, Finding
-from mr_tbp.report.intervals import Losses, wilson
+from mr_tbp.report.intervals import Losses, slope_of, wilson
 from mr_tbp.report.markup import Markup, id_of, panel, table, tag
 from mr_tbp.report.outlook import NumberOutlook, Outlook
 from mr_tbp.report.views.view import OPEN, Row, View
@@ -45,7 +45,7 @@ class Numbers(View):
             return []
         # The unseen error is that of an answer which belongs to another task.
         variance = max(values[0].to_numpy().var(), pl.concat(values[1:3]).to_numpy().var())
-        mean = self.mean_of_all(values, 2 * variance)
+        mean = self.mean_of_all(values, slope_of(values[0].to_numpy(), values[1].to_numpy()), 2 * variance)
         tasks = mean["tasks"]
         total = {name: mean[name] * tasks for name in ("estimate", "low", "high", "answers_alone")}
         total["known_alone"] = tuple(end * tasks for end in mean["known_alone"])

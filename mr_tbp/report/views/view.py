@@ -11,7 +11,7 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.report.findings import UNCHECKED, Finding
 from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.intervals import MEASURES, Losses, plain_reach, powered_mean, versus
+from mr_tbp.report.intervals import MEASURES, Losses, looks_random, plain_reach, powered_mean, versus
 from mr_tbp.report.markup import Markup
 from mr_tbp.report.outlook import Outlook
 from mr_tbp.report.words import count, listed, named, whole
@@ -150,11 +150,11 @@ class View(ABC):
         """What people publish of all the tasks, from the answers in this column and the known truths."""
         return []
 
-    def mean_of_all(self, values: Sequence[pl.Series], unseen_error: float) -> Row:
+    def mean_of_all(self, values: Sequence[pl.Series], slope: float, unseen_error: float) -> Row:
         """From the four series of `populations`, as numbers."""
         known, answers, others, gold = (each.cast(pl.Float64).to_numpy() for each in values)
         tasks = len(known) + len(others) + len(gold)
-        mean, reach = powered_mean(known, answers, others, unseen_error) if len(others) else (0.0, 0.0)
+        mean, reach = powered_mean(known, answers, others, slope, unseen_error) if len(others) else (0.0, 0.0)
         estimate = float(known.sum() + gold.sum() + len(others) * mean) / tasks
         alone, reach = plain_reach(known, len(known) + len(others)), reach * len(others) / tasks
         return {
@@ -162,6 +162,7 @@ class View(ABC):
             "estimate": estimate,
             "low": estimate - reach,
             "high": estimate + reach,
+            "looks_random": looks_random(answers, others),
             "answers_alone": float(answers.sum() + others.sum() + gold.sum()) / tasks,
             "known_alone": (float(known.mean()) - alone, float(known.mean()) + alone),
         }
@@ -196,7 +197,7 @@ class View(ABC):
         counts, first = self.counts, self.least_certain["task"].unique(maintain_order=True)
         found = [f"{count(counts['unclaimed'], 'task')} with no claim."] if counts["unclaimed"] else []
         if len(first):
-            found.append(f"Start with {listed(list(map(named, first[:3])), 0)}: the least certain.")
+            found.append(f"Start with the least certain: {listed(list(map(named, first[:3])), 0)}.")
         if self.overconfident:
             found.append("The model is sure of many wrong answers, so its doubt misses most errors.")
         else:
