@@ -36,8 +36,12 @@ _MOST_BYTES = 4_900_000
 Sections = dict[str, tuple[Finding, list[Any]]]
 
 
-def page(folder: Folder, evaluation: Evaluation | None = None, since: Folder | None = None) -> str:
-    views = evaluation.views if evaluation else views_of(folder) if folder.has_truths else []
+def page(folder: Folder, evaluation: dict[str, Any] | None = None, since: Folder | None = None) -> str:
+    """`evaluation` is what `evaluate` gave for this folder."""
+    if isinstance(evaluation, Evaluation):
+        views = evaluation.views
+    else:
+        views = views_of(folder) if folder.has_truths else []
     sections = _sections(folder, views, evaluation)
     if since:
         sections["changes"] = changes(folder, views, since)
@@ -106,7 +110,7 @@ def _card(name: str, question: str, finding: Finding) -> Markup:
     return tag("a", content, href=f"#{name}", class_=f"{finding.tone} {name}")
 
 
-def _sections(folder: Folder, views: list[View], evaluation: Evaluation | None) -> Sections:
+def _sections(folder: Folder, views: list[View], evaluation: dict[str, Any] | None) -> Sections:
     workers = findings.who_needs_a_look(folder)
     if not views:
         hint = "For the other questions, report on the output of `mr-tbp predict CLAIMS --from DIR`."
