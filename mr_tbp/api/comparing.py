@@ -12,6 +12,7 @@ import polars as pl
 
 from mr_tbp import catalog, kinds
 from mr_tbp.api.fitting import Plan, choose, fitting
+from mr_tbp.core.contract import ItemModel
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.io.remote.claims import reachable
@@ -31,6 +32,8 @@ def compare(
     with Mirror() as mirror:
         claims = reachable(ClaimSource(source, options), mirror, None)
         default, kind = choose(claims, None, kind)
+        if isinstance(catalog.create(default, {}), ItemModel):
+            raise InputError("compare does not take rankings yet; fit each model, and run evaluate")
         known = claims.gold(mirror.copy(gold), kind, kinds.named(kind).several_known)
         if known is None:
             raise InputError("there is no gold to score the models on")

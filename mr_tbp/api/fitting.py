@@ -223,6 +223,7 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
         survey = _group(engine, claims, fit.kind, facts)
         if facts is not None and plan.prior is not None:
             check_prior(facts, survey, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
+        fit = replace(fit, notes=fit.notes | {"claims": survey.counts.claims})
         if isinstance(fit.model, ItemModel):
             fit = items.scored_anew(engine, fit, survey)
         elif folder and fit.model.judges_anew:

@@ -24,6 +24,8 @@ def changes(folder: Folder, views: list[View], earlier: Folder) -> tuple[Finding
     if views and earlier.has_truths:
         words, listing = _answers(views, views_of(earlier))
         lines, panels = [words[0], *lines, *words[1:]], [listing, *panels]
+    else:
+        lines.append("Only the workers are compared, as there are no answers by task.")
     if earlier.model != folder.model:
         lines.append(f"The earlier run's model was {earlier.model}.")
     lines.append(f"The earlier run is {named(earlier.path.resolve().name)}.")

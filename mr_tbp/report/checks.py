@@ -14,6 +14,8 @@ def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
     Similar tasks are put side by side, and one is drawn from each of `count` equal runs. So the sample
     spans the answers and their doubt, yet every task is as likely as any other, and scores are unbiased.
     """
+    if folder.by_item:
+        raise InputError("a ranking has no tasks to check; --budget N lists the pairs to ask next")
     tasks = pl.concat([_similar_together(view, count) for view in views_of(folder)])
     if tasks.is_empty():
         raise InputError("every answered task has a gold truth, so none is left to check")

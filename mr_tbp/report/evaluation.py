@@ -11,6 +11,7 @@ from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.truths import read_truths
 from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.ranking.evaluation import evaluate_ranking
 from mr_tbp.report.views import View, views_of
 from mr_tbp.report.views.view import beside_baseline
 from mr_tbp.report.words import TITLES, count, figure, named, near
@@ -22,10 +23,12 @@ class Evaluation(dict[str, Any]):
     views: list[View]
 
 
-def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> Evaluation:
+def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> dict[str, Any]:
     """Against known truths, leaving out the gold tasks. Without any, against the fit's own gold."""
-    if source is None and not folder.run.get("gold_tasks"):
-        raise InputError(f"the fit in {folder.address} had no gold; give a file of known truths")
+    if source is None and (folder.by_item or not folder.run.get("gold_tasks")):
+        raise InputError(f"the fit in {folder.address} has no gold task to score; give known truths")
+    if folder.by_item:
+        return evaluate_ranking(folder, source, **spelling)
     known, left_out = (None, {}) if source is None else _known(folder, source, ReadOptions(**spelling))
     views = views_of(folder, known)
     parts = [view.measured for view in views if view.measured and (view.known is None) == (known is None)]
@@ -59,17 +62,15 @@ def _known(folder: Folder, source: Any, options: ReadOptions) -> tuple[pl.DataFr
 
 def score_rows(part: dict[str, Any]) -> list[list[str]]:
     """A heading row, then one row per method."""
-    scores, headline = part["scores"], part["measure"]
+    scores = part["scores"]
     measures = [name for name in TITLES if any(row.get(name) is not None for row in scores.values())]
-    rows = [
-        [
-            method,
-            *(figure(name, row.get(name)) for name in measures),
-            " to ".join(figure(headline, end) for end in part["intervals"].get(method, ())),
-        ]
-        for method, row in scores.items()
-    ]
-    return [["", *(TITLES[name] for name in measures), f"95% interval of {TITLES[headline]}"], *rows]
+    rows = {method: [figure(name, row.get(name)) for name in measures] for method, row in scores.items()}
+    heading = ["", *(TITLES[name] for name in measures)]
+    if part.get("intervals"):
+        heading.append(f"95% interval of {TITLES[part['measure']]}")
+        for method, ends in part["intervals"].items():
+            rows[method].append(" to ".join(figure(part["measure"], end) for end in ends))
+    return [heading, *([method, *cells] for method, cells in rows.items())]
 
 
 def figure_rows(part: dict[str, Any]) -> list[list[str]]:
@@ -99,7 +100,7 @@ def left_out_lines(evaluation: dict[str, Any]) -> list[str]:
         "not_in_truth_file": "in the results but not in the truth file",
     }
     return [
-        f"Not scored: {count(tasks, 'task')} {reasons[reason]}."
+        f"Not scored: {count(tasks, evaluation.get('unit', 'task'))} {reasons[reason]}."
         for reason, tasks in evaluation["left_out"].items()
         if tasks
     ]
@@ -114,8 +115,11 @@ def as_text(evaluation: dict[str, Any]) -> str:
     lines = []
     for part in evaluation["parts"]:
         name = "" if part["property"] is None else f"{named(part['property'])}: "
-        lines += [f"{name}{count(part['tasks'], 'task')} scored", *aligned(score_rows(part))]
-        lines += [*beside_baseline(part), ""]
-        if part["figures"]:
+        lines += [
+            f"{name}{count(part['tasks'], evaluation.get('unit', 'task'))} scored",
+            *aligned(score_rows(part)),
+        ]
+        lines += [*(beside_baseline(part) if "baseline" in part else []), ""]
+        if part.get("figures"):
             lines += [figures_caption(part), *aligned(figure_rows(part)), ""]
     return "\n".join([*lines, *left_out_lines(evaluation)]).rstrip()

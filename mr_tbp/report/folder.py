@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from mr_tbp import kinds
+from mr_tbp.core.contract import ItemModel
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.remote.mirror import Mirror
@@ -82,6 +83,11 @@ class Folder:
     def calibrated(self) -> bool:
         """Whether the model's own error bars and confidences are meant to be taken at face value."""
         return self.fit.model.calibrated
+
+    @property
+    def by_item(self) -> bool:
+        """Whether the results are a ranking of items. Those have no parts or views, but `report.ranking`."""
+        return isinstance(self.fit.model, ItemModel)
 
     @property
     def log_scale(self) -> bool:

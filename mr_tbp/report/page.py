@@ -16,6 +16,7 @@ from mr_tbp.report.findings import Finding
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.lookup import lookup
 from mr_tbp.report.markup import Markup, tag, with_code
+from mr_tbp.report.ranking.findings import ranking_sections
 from mr_tbp.report.task_panels import budget_panel, least_certain_panel, levels_panel
 from mr_tbp.report.trust_panels import trust_panels
 from mr_tbp.report.views import View, views_of
@@ -41,7 +42,7 @@ def page(folder: Folder, evaluation: dict[str, Any] | None = None, since: Folder
     if isinstance(evaluation, Evaluation):
         views = evaluation.views
     else:
-        views = views_of(folder) if folder.has_truths else []
+        views = views_of(folder) if folder.has_truths and not folder.by_item else []
     sections = _sections(folder, views, evaluation)
     if since:
         sections["changes"] = changes(folder, views, since)
@@ -112,6 +113,8 @@ def _card(name: str, question: str, finding: Finding) -> Markup:
 
 def _sections(folder: Folder, views: list[View], evaluation: dict[str, Any] | None) -> Sections:
     workers = findings.who_needs_a_look(folder)
+    if folder.by_item:
+        return {"workers": (workers, worker_panels(folder)), **ranking_sections(folder, evaluation)}
     if not views:
         hint = "For the other questions, report on the output of `mr-tbp predict CLAIMS --from DIR`."
         answers = Finding("A stream prints its answers, and keeps none.", action=hint)

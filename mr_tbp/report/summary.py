@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mr_tbp.report import findings
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.ranking.findings import summary_lines
 from mr_tbp.report.views import views_of
 from mr_tbp.report.words import named
 
@@ -16,10 +17,13 @@ def summary(folder: Path | str) -> str:
     results = Folder(folder)
     workers = findings.who_needs_a_look(results)
     place = shlex.quote(results.address)
-    more_line = f"mr-tbp report {place}; mr-tbp next {place} --budget N, or --check N"
+    more_line = f"mr-tbp report {place}; mr-tbp next {place} --budget N"
     if results.remote_bytes > _REMOTE_BYTES:
         large = f"The tasks' details are {results.remote_bytes / 1e9:,.1f} GB, and stay on the cluster."
         return _laid_out([("Answers", large), ("Workers", workers.headline), ("More", more_line)])
+    judged = [("Workers", workers.headline), *(("", note) for note in workers.notes[:1]), ("More", more_line)]
+    if results.by_item:
+        return _laid_out([*summary_lines(results), *judged])
     lines = []
     for view in views_of(results)[:_PROPERTIES]:
         answers, trust = view.answers(), view.trust()
@@ -30,6 +34,7 @@ def summary(folder: Path | str) -> str:
         more = view.more_labels()
         lines += [("Answers", answers.headline), ("Tasks", " ".join([more.headline, *more.notes]))]
         lines += [("Trust", trust.headline), *(("", note) for note in trust.notes)]
+        lines.append(("Next", trust.action.replace("`", "").replace("DIR", place)))
     if results.parts[0].name is not None:
         lines[0] = "Answers", lines[0][1]
         if len(results.parts) > _PROPERTIES:
@@ -37,8 +42,7 @@ def summary(folder: Path | str) -> str:
         if not results.run.get("gold_tasks"):
             lines.append(("Trust", findings.UNCHECKED))
     lines += [("", warning) for warning in findings.run_warnings(results.run)]
-    lines += [("Workers", workers.headline), *(("", note) for note in workers.notes[:1])]
-    return _laid_out([*lines, ("More", more_line)])
+    return _laid_out([*lines, *judged])
 
 
 def _laid_out(lines: list[tuple[str, str]]) -> str:

@@ -15,6 +15,7 @@ _PLOTTED, _PLOTTED_FLAGS, _NAMED, _LISTED, _WEAKEST = 300, 100, 8, 50, 10
 # What models call a worker's merit, where more is better.
 # A weight comes first: beside it, an accuracy is of only those claims that are labels.
 _MERITS = {
+    "reliability": "Reliability is how closely a worker's choices follow the ranking.",
     "weight": "Weight is how much a worker's claims count, over all properties.",
     "accuracy": "Accuracy is the share of a worker's claims that the model takes to be right.",
     "precision": "Precision is the share of a worker's labels that the model takes to be true.",

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.logits import sigmoid
-from mr_tbp.kinds.values import readable
 from mr_tbp.report.evaluation import score_rows
 from mr_tbp.report.findings import UNCHECKED, Finding, run_warnings
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.markup import Markup, panel, table, tag
+from mr_tbp.report.markup import Markup, panel, table, tag, text_of, with_code
 from mr_tbp.report.ranking.allocation import next_pairs
 from mr_tbp.report.ranking.evaluation import items_in
-from mr_tbp.report.words import count, percent
+from mr_tbp.report.views.view import FEW_KNOWN, VERDICTS
+from mr_tbp.report.words import count, named, percent
 
 _LISTED, _SUGGESTED = 50, 10
 _NOTABLE_BIAS, _NOTABLE_DISPERSION = 0.2, 1.5
@@ -35,7 +35,7 @@ def findings(folder: Folder) -> dict[str, Finding]:
 
 def _ranking(items: pl.DataFrame) -> Finding:
     main, groups = items.filter(group=1), items["group"].drop_nulls().n_unique()
-    top = ", ".join(map(readable, main["item"].head(3)))
+    top = ", ".join(map(named, main["item"].head(3)))
     if groups == 1:
         return Finding(f"{count(len(main), 'item')} ranked. At the top: {top}.")
     headline = f"{groups:,} groups of items were never compared, so each is ranked on its own."
@@ -74,15 +74,30 @@ def ranking_sections(
     folder: Folder, evaluation: dict[str, Any] | None
 ) -> dict[str, tuple[Finding, list[Any]]]:
     items, panels = items_in(folder), dict[str, list[Any]]()
+    found = findings(folder)
     panels["answers"] = [_ranking_panel(items)]
     panels["tasks"] = [_next_panel(items, folder.run["learned"]["score_sd"])]
     if evaluation:
-        heading, *rows = score_rows(evaluation["parts"][0]["scores"])
+        heading, *rows = score_rows(evaluation["parts"][0])
         caption = f"{count(evaluation['scored'], 'item')} scored."
         panels["trust"] = [
             panel("Against the known order", caption, table(heading, rows, "l".ljust(len(heading), "r")))
         ]
-    return {name: (finding, panels.get(name, [])) for name, finding in findings(folder).items()}
+        found["trust"] = _measured(found["trust"], evaluation)
+    return {name: (finding, panels.get(name, [])) for name, finding in found.items()}
+
+
+def _measured(trust: Finding, evaluation: dict[str, Any]) -> Finding:
+    """The known order overrules the workers' agreement."""
+    right = evaluation["parts"][0]["scores"][evaluation["model"]]["spearman"]
+    if right is None:
+        return trust
+    tone = "good" if right >= 0.9 else "caution" if right >= 0.5 else "warning"
+    tone = tone if evaluation["scored"] >= FEW_KNOWN else "plain"
+    items = count(evaluation["scored"], "known item")
+    score = f"Spearman's correlation is {right:.2f} on {items}: 1 is the known order, and 0 is chance."
+    notes = [score, trust.headline, *(note for note in trust.notes if note != UNCHECKED)]
+    return Finding(VERDICTS[tone][0], notes, tone)
 
 
 def _ranking_panel(items: pl.DataFrame) -> Markup:
@@ -95,7 +110,7 @@ def _ranking_panel(items: pl.DataFrame) -> Markup:
         dot = tag("circle", cx=truth, cy=7, r=3, class_="dot")
         return [
             f"{item['rank']:,}" + f" in group {item['group']:,}" * grouped,
-            readable(item["item"]),
+            text_of(item["item"]),
             f"{item['truth']:.2f}",
             f"{item['low']:.2f} to {item['high']:.2f}",
             tag("svg", band, dot, viewBox="0 0 200 14", height=14, aria_hidden="true"),
@@ -111,6 +126,6 @@ def _ranking_panel(items: pl.DataFrame) -> Markup:
 
 def _next_panel(items: pl.DataFrame, prior_sd: float) -> Markup:
     pairs, _ = next_pairs(items, _SUGGESTED, prior_sd)
-    rows = [(readable(left), readable(right), str(claims)) for left, right, claims in pairs.rows()]
-    caption = f"Where {_SUGGESTED} more claims would help most. mr-tbp next plans any number."
-    return panel("Pairs to ask next", caption, table(("left", "right", "claims"), rows, "llr"))
+    rows = [(text_of(left), text_of(right), str(claims)) for left, right, claims in pairs.rows()]
+    caption = f"Where {_SUGGESTED} more claims would help most. `mr-tbp next` plans any number."
+    return panel("Pairs to ask next", with_code(caption), table(("left", "right", "claims"), rows, "llr"))

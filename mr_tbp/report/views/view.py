@@ -29,7 +29,7 @@ _AGREEMENT = (
     (0.2, "Workers often disagree, so rely on no single claim"),
     (-np.inf, "Workers agree little more than by chance"),
 )
-_VERDICTS = {
+VERDICTS = {
     "good": ("Fit to use.", "Use the answers, and quote the measured error with them."),
     "caution": (
         "Use with care.",
@@ -223,12 +223,12 @@ class View(ABC):
         tone, reasons = self.judge(measured)
         if measured["tasks"] < FEW_KNOWN and (tone != "warning" or measured["tasks"] < 3):
             tone = "plain"
-        headline, action = _VERDICTS[tone]
+        headline, action = VERDICTS[tone]
         return Finding(headline, [*self.score_lines(measured), *reasons, agreed.headline], tone, action)
 
     @abstractmethod
     def judge(self, measured: Row) -> tuple[str, list[str]]:
-        """The verdict's tone (a key of `_VERDICTS`), and any reasons besides the score."""
+        """The verdict's tone (a key of `VERDICTS`), and any reasons besides the score."""
 
     def score_of(self, measured: Row) -> tuple[float, float, float]:
         """The headline score, and the ends of its interval."""
