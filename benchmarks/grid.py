@@ -59,7 +59,7 @@ def table(
 
 
 def every_model(folder: Path, options: Namespace) -> None:
-    models, shapes = options.models or catalog.MODELS, options.shapes or inputs.SHAPES
+    models, shapes = options.models or inputs.MODELS, options.shapes or inputs.SHAPES
     table(folder, options.claims, models, options.through or ["embedded"], shapes)
 
 

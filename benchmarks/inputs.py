@@ -69,6 +69,10 @@ def by_kind(shape: str, claims: int) -> dict[str, pl.DataFrame]:
     return {"numeric": frame, "categorical": with_labels(frame)}
 
 
+# Those that take these inputs. `benchmarks.pairwise` times the models of comparisons.
+MODELS = [name for name, entry in catalog.MODELS.items() if {"numeric", "categorical"} & {*entry.kinds}]
+
+
 def kind_for(model: str) -> str:
     return "categorical" if "categorical" in catalog.entry(model).kinds else "numeric"
 

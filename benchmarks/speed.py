@@ -93,7 +93,7 @@ def model_growth(folder: Path, options: argparse.Namespace) -> None:
             partial(getattr(mr_tbp, catalog.entry(name).class_name)().fit, claims, None, text), 2
         )
 
-    for name in options.models or catalog.MODELS:
+    for name in options.models or inputs.MODELS:
         growth(name, partial(seconds, name), options.claims)
 
 

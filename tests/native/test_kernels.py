@@ -100,7 +100,12 @@ def test_lanes_and_words_stay_in_bounds_in_any_mode():
 @pytest.mark.skipif(not CHECKED, reason="other tests fit every model without the checks")
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [(name, kind) for name, entry in catalog.MODELS.items() for kind in entry.kinds if kind != "mixed"],
+    [
+        (name, kind)
+        for name, entry in catalog.MODELS.items()
+        for kind in entry.kinds
+        if kind not in ("mixed", "pairwise")
+    ],
 )
 def test_a_small_fit_finds_a_clear_majority_in_any_mode(name, kind):
     task, worker = np.divmod(np.arange(100), 5)
@@ -113,6 +118,12 @@ def test_a_small_fit_finds_a_clear_majority_in_any_mode(name, kind):
     model = getattr(mr_tbp, catalog.MODELS[name].class_name)(type=kind, max_rounds=3, tol=0)
     found = model.fit(claims, None, text).truths_["truth"].astype(float)
     np.testing.assert_allclose(found[claims["task"].unique(maintain_order=True).to_list()], truth, atol=0.5)
+
+
+@pytest.mark.skipif(not CHECKED, reason="other tests fit every model without the checks")
+def test_a_small_fit_ranks_items_in_any_mode():
+    claims = {"worker": list("uuvv"), "left": list("abcb"), "right": list("bcaa"), "label": [*"aba", "tie"]}
+    assert list(mr_tbp.NoisyBradleyTerry().fit_predict(claims).index) == ["a", "b", "c"]
 
 
 SOURCES = {
