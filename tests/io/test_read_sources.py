@@ -69,7 +69,11 @@ def test_tables_give_their_claims(table):
 def test_pandas_needs_no_pyarrow():
     script = f"""
 import sys
-sys.modules["pyarrow"] = None
+class NoArrow:
+    def find_spec(name, *_):
+        if name == "pyarrow":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoArrow)
 import pandas as pd
 from tests.reading import claims_of
 frame = pd.DataFrame({COLUMNS})
