@@ -11,6 +11,8 @@ from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.models.parts.intervals import student_975
 from mr_tbp.report.words import number, percent
 
+_RANKED = 20_000  # Tasks are stored in a random order, so the first ones stand for all.
+
 
 class Losses(NamedTuple):
     """Per task. A score is the summed amounts over the summed sizes, such as right answers over tasks."""
@@ -82,8 +84,8 @@ def versus(ours: Losses, theirs: Losses, sign: int, rivals: int = 1) -> str:
         return "same"
     gaps /= np.abs(gaps).max()
     bar = NormalDist().inv_cdf(1 - 0.025 / rivals)
-    # Less half a step, as few tasks give few possible sums.
-    if abs(gaps.sum()) - 0.5 <= bar * math.sqrt((gaps**2).sum()):
+    # Less the largest gap, so that no single task decides.
+    if abs(gaps.sum()) - 1 <= bar * math.sqrt((gaps**2).sum()):
         return "unclear"
     return "better" if gaps.sum() > 0 else "worse"
 
@@ -96,9 +98,12 @@ def slope_of(known: np.ndarray, answers: np.ndarray) -> float:
 
 
 def looks_random(answers: np.ndarray, others: np.ndarray) -> bool:
-    """Whether a random draw could have the sample's mean answer. Five deviations allow for skew."""
-    everything = np.concatenate([answers, others])
-    return bool(abs(answers.mean() - everything.mean()) <= 5 * everything.std() / len(answers) ** 0.5 + 1e-9)
+    """Whether a random draw could have the sample's answers, by a rank test with few false alarms."""
+    _, place, ties = np.unique(
+        np.concatenate([answers, others[:_RANKED]]), return_inverse=True, return_counts=True
+    )
+    ranks = (ties.cumsum() - ties / 2)[place]
+    return bool(abs(ranks[: len(answers)].mean() - ranks.mean()) <= 4.5 * ranks.std() / len(answers) ** 0.5)
 
 
 def powered_mean(

@@ -21,10 +21,10 @@ def summary(folder: Path | str) -> str:
     if results.remote_bytes > _REMOTE_BYTES:
         large = f"The tasks' details are {results.remote_bytes / 1e9:,.1f} GB, and stay on the cluster."
         return _laid_out([("Answers", large), ("Workers", workers.headline), ("More", more_line)])
-    judged = [("Workers", workers.headline), *(("", note) for note in workers.notes[:1]), ("More", more_line)]
+    judged = [("Workers", workers.headline), *(("", note) for note in workers.notes[:1])]
     if results.by_item:
-        return _laid_out([*summary_lines(results), *judged])
-    lines = []
+        return _laid_out([*summary_lines(results), *judged, ("More", more_line)])
+    lines, action = [], []
     for view in views_of(results)[:_PROPERTIES]:
         answers, trust = view.answers(), view.trust()
         if view.name is not None:
@@ -34,7 +34,7 @@ def summary(folder: Path | str) -> str:
         more = view.more_labels()
         lines += [("Answers", answers.headline), ("Tasks", " ".join([more.headline, *more.notes]))]
         lines += [("Trust", trust.headline), *(("", note) for note in trust.notes)]
-        lines.append(("Next", trust.action.replace("`", "").replace("DIR", place)))
+        action = [("Next", trust.action.replace("`", "").replace("DIR", place))]
     if results.parts[0].name is not None:
         lines[0] = "Answers", lines[0][1]
         if len(results.parts) > _PROPERTIES:
@@ -42,7 +42,7 @@ def summary(folder: Path | str) -> str:
         if not results.run.get("gold_tasks"):
             lines.append(("Trust", findings.UNCHECKED))
     lines += [("", warning) for warning in findings.run_warnings(results.run)]
-    return _laid_out([*lines, *judged])
+    return _laid_out([*lines, *judged, *action, ("More", more_line)])
 
 
 def _laid_out(lines: list[tuple[str, str]]) -> str:

@@ -86,9 +86,10 @@ class Numbers(View):
         """Errors are set against the spread of the truths, which is the error of one guess for all tasks."""
         (rmse, low, high), tasks = self.score_of(measured), measured["tasks"]
         spread = self.checked.select(_KNOWN.std()).item() or 0.0
-        bias, reasons = measured["scores"][measured["method"]]["bias"], []
+        scores = measured["scores"][measured["method"]]
+        bias, reasons = scores["bias"], []
         # Both large and beyond chance.
-        if biased := bool(bias) and abs(bias) > rmse * max(0.5, 2 / tasks**0.5):
+        if biased := bool(bias) and abs(bias) > max(scores["mae"] / 2, 2 * rmse / tasks**0.5):
             reasons.append(f"Answers run {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average.")
         if not spread:
             return "plain", reasons

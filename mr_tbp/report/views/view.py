@@ -223,7 +223,10 @@ class View(ABC):
         tone, reasons = self.judge(measured)
         if measured["tasks"] < FEW_KNOWN and (tone != "warning" or measured["tasks"] < 3):
             tone = "plain"
+        loses = measured["versus_baseline"] == "worse"
+        tone = "caution" if loses and tone == "good" else tone
         headline, action = VERDICTS[tone]
+        action += " `mr-tbp compare` may find a better model." * loses
         return Finding(headline, [*self.score_lines(measured), *reasons, agreed.headline], tone, action)
 
     @abstractmethod
