@@ -37,17 +37,21 @@ __all__ = [
     "TBPOriginal",
     "TBPPaper",
     "TruthFinder",
+    "compare",
     "load",
 ]
 
 if TYPE_CHECKING:
     from mr_tbp.api.classes import *
+    from mr_tbp.api.functions import compare
 else:
 
     def __getattr__(name: str) -> object:
         # Loaded on first use, so that `mr-tbp --help` imports no numerical library.
         if name in __all__:
-            return getattr(import_module("mr_tbp.api.classes"), name)
+            return getattr(
+                import_module(f"mr_tbp.api.{'functions' if name == 'compare' else 'classes'}"), name
+            )
         raise AttributeError(f"module 'mr_tbp' has no attribute {name!r}")
 
 

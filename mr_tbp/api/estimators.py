@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -22,6 +23,7 @@ from mr_tbp.errors import InputError, NotFitted
 from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.write.folder import check_names
+from mr_tbp.io.write.outputs import json_ready
 from mr_tbp.report.folder import Folder
 from mr_tbp.results.tables import truth_columns, worker_results
 from mr_tbp.storage.atomic import replacing
@@ -188,19 +190,25 @@ class Estimator(Arguments):
         return self._outcome.record if self._outcome else {}
 
     @public
-    def evaluate(self, truth: ByTask) -> dict[str, Any]:
+    def evaluate(self, truth: ByTask | None = None) -> dict[str, Any]:
         """Score the truths beside simple baselines. Gives what `mr-tbp evaluate --json` prints.
 
         Parameters
         ----------
         truth
             Known truths, in any form that `gold` takes. Tasks that the fit had as gold are left out.
+            None: score on those gold tasks, by the answers that the fit would have given without them.
         """
         with self._judged().as_folder() as folder:
-            return self._evaluation(folder, truth)
+            return json_ready(self._evaluation(folder, truth))
 
     @public
-    def report(self, path: FilePath = "report.html", truth: ByTask | None = None) -> str:
+    def report(
+        self,
+        path: FilePath = "report.html",
+        truth: ByTask | None = None,
+        since: "Estimator | FilePath | None" = None,
+    ) -> str:
         """Write one offline HTML page of findings, and give its path.
 
         Parameters
@@ -209,11 +217,13 @@ class Estimator(Arguments):
             The file, or a folder for `report.html`, on S3 or HDFS too. Only an earlier report is replaced.
         truth
             Known truths to score against.
+        since
+            An earlier fitted model, or its output folder, to show what changed.
         """
         from mr_tbp.report.page import page
 
-        with self._judged().as_folder() as folder:
-            text = page(folder, None if truth is None else self._evaluation(folder, truth))
+        with self._judged().as_folder() as folder, _as_folder(since) as earlier:
+            text = page(folder, None if truth is None else self._evaluation(folder, truth), earlier)
             return folder.save_report(text, os.fspath(path))
 
     @public
@@ -227,10 +237,24 @@ class Estimator(Arguments):
         """
         from mr_tbp.report.allocation import advise
 
-        if not 1 <= budget <= 10**12 or budget % 1:
-            raise InputError(f"budget must be a whole number from 1 to 10**12, not {budget!r}")
         with self._judged().as_folder() as folder:
-            return to_pandas(advise(folder, int(budget)).tasks, self._fitted().types)
+            return to_pandas(advise(folder, _count("budget", budget)).tasks, self._fitted().types)
+
+    @public
+    def tasks_to_check(self, count: int, seed: int = 0) -> pd.DataFrame:
+        """A fair sample of tasks for an expert to settle as gold, as `mr-tbp next --check` prints it.
+
+        Parameters
+        ----------
+        count
+            How many tasks to draw.
+        seed
+            Another gives another draw.
+        """
+        from mr_tbp.report.checks import to_check
+
+        with self._judged().as_folder() as folder:
+            return to_pandas(to_check(folder, _count("count", count), seed), self._fitted().types)
 
     @public
     def summary(self) -> str:
@@ -304,7 +328,7 @@ class Estimator(Arguments):
             raise NotFitted(f"{self.name} gives no probabilities of classes")
         return by_class(probability_rows(outcome.results()), outcome.fit.labels.names, outcome.types)
 
-    def _evaluation(self, folder: Folder, truth: ByTask) -> dict[str, Any]:
+    def _evaluation(self, folder: Folder, truth: ByTask | None) -> dict[str, Any]:
         from mr_tbp.report.evaluation import evaluate
 
         with Mirror() as mirror:
@@ -312,7 +336,7 @@ class Estimator(Arguments):
                 spelling = {"decimal": self.decimal, "missing": self.missing, "encoding": self.encoding}
                 return evaluate(folder, mirror.copy(truth), **spelling)
             except InputError as error:
-                if isinstance(truth, str | os.PathLike):
+                if truth is None or isinstance(truth, str | os.PathLike):
                     raise
                 raise InputError(str(error).replace(str(truth), "`truth`")) from None
 
@@ -322,6 +346,18 @@ def _truths(outcome: Outcome, only_truth: bool = False) -> pd.DataFrame:
     return to_pandas(
         outcome.results().select([columns[0], "truth"] if only_truth else columns), outcome.types
     )
+
+
+def _as_folder(run: Estimator | FilePath | None) -> AbstractContextManager[Folder | None]:
+    if isinstance(run, Estimator):
+        return run._judged().as_folder()
+    return nullcontext(None if run is None else Folder(os.fspath(run)))
+
+
+def _count(name: str, value: int) -> int:
+    if not 1 <= value <= 10**12 or value % 1:
+        raise InputError(f"{name} must be a whole number from 1 to 10**12, not {value!r}")
+    return int(value)
 
 
 def _local(path: FilePath) -> Path:

@@ -13,7 +13,14 @@ if TYPE_CHECKING:
 
 _MOST_CELLS = 2**29  # Of a table of tasks by classes: 4 GB.
 # Columns of the results that hold ids or labels under another name.
-_ROLES = {"truth": "label", "item": "left", "copier": "worker", "source": "worker", "other": "worker"}
+_ROLES = {
+    "truth": "label",
+    "item": "left",
+    "right": "left",
+    "copier": "worker",
+    "source": "worker",
+    "other": "worker",
+}
 _NUMBERS = {"int": pl.Int64, "uint": pl.UInt64, "float": pl.Float64, "float32": pl.Float32}
 
 

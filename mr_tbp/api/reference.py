@@ -55,8 +55,8 @@ def _paragraphs() -> Iterator[str]:
         yield from _arguments(cls, own_fields(cls))
         if examples := sections(cls.__doc__).get("Examples"):
             yield f"```pycon\n{examples}\n```"
-    yield "## Loading, and errors"
-    for name in "load", "InputError", "NotFitted", "RunError":
+    yield "## Functions and errors"
+    for name in "load", "compare", "InputError", "NotFitted", "RunError":
         yield from _member(name, getattr(mr_tbp, name))
 
 

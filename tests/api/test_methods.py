@@ -118,3 +118,40 @@ def test_a_saved_fit_learns_on_without_its_old_truths(tmp_path):
     assert set(loaded.truths_.index) == set(claims[~first]["task"])
     with pytest.raises(mr_tbp.NotFitted, match="needs the results of `fit`"):
         loaded.summary()
+
+
+def test_tasks_to_check(model, folder):
+    expected = pd.read_csv(io.StringIO(command("next", folder, "--check", 9, "--seed", 2)), dtype=str)
+    assert list(model.tasks_to_check(9, seed=2).index) == list(expected["task"])
+
+
+def test_a_report_since_a_model_or_a_folder(folder, tmp_path):
+    later = mr_tbp.TBP().fit(pd.read_csv(CLAIMS).head(4000))
+    alone, *pages = (
+        Path(later.report(tmp_path, since=earlier)).read_text(encoding="utf-8")
+        for earlier in (None, folder, mr_tbp.load(folder))
+    )
+    assert all(page.count("changed") > alone.count("changed") for page in pages)
+
+
+def test_compare_and_the_score_on_gold():
+    expected = json.loads(command("compare", CLAIMS, "--gold", TRUTH, "--model", "median", "--json"))
+    assert json.loads(json.dumps(mr_tbp.compare(CLAIMS, TRUTH, models="median"))) == expected
+    assert mr_tbp.TBP().fit(CLAIMS, gold=pd.read_csv(TRUTH).head(50)).evaluate()["scored"] == 50
+
+
+PAIRS = {"worker": [1, 1, 2, 2], "left": [1, 2, 3, 1], "right": [2, 3, 1, 2], "label": [1, 2, 1, 1]}
+VOTES = {"task": [7, 7, 7, 8, 8, 8], "worker": [1, 2, 3] * 2, "label": [1, 1, 0, 0, 0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("name", "claims"), [("Consensus", VOTES), ("LTM", VOTES), ("CRH", LABELS), ("BradleyTerry", PAIRS)]
+)
+def test_other_kinds_are_stored_and_judged_too(name, claims, tmp_path):
+    fitted = getattr(mr_tbp, name)().fit(claims)
+    fitted.save(tmp_path / "model.npz")
+    fitted.write(tmp_path / "out")
+    for loaded in mr_tbp.load(tmp_path / "model.npz"), mr_tbp.load(tmp_path / "out"):
+        pd.testing.assert_frame_equal(loaded.truths_, fitted.truths_)
+        assert loaded.summary() == fitted.summary()
+        assert set(loaded.next_claims(3).index) <= set(fitted.truths_.index)
