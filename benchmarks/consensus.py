@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import mr_tbp
-from benchmarks.labels import real_sets
+from benchmarks.labels import SCORED, real_sets
 from mr_tbp.models.consensus import constants
 from tests.hard_crowds import CROWDS, shortfalls
 
@@ -39,7 +39,6 @@ VALUES = {
     "BASE_HEAT": (1.5, 2.2, 3.3),
     "SHARED_HEAT": (37.0, 55.0, 80.0),
 }
-COUNTED = 80  # Truths, for a set to count.
 SEEDS = range(3), range(3, 6), range(6, 9)
 CLEARLY = 0.001  # Of the mean loss.
 GOLD, DRAWS = 50, 5
@@ -91,7 +90,7 @@ def failing_crowd():
 
 
 def choose_constants(folder):
-    sets, losses, tried = counted_sets(folder, COUNTED), {}, {}
+    sets, losses, tried = counted_sets(folder, SCORED), {}, {}
     for name, values in VALUES.items():
         for value in values:
             change = () if value == getattr(constants, name) else ((name, value),)

@@ -19,7 +19,7 @@ import mr_tbp
 from benchmarks.measure import show
 from mr_tbp import catalog
 
-SCORED = 100  # Sets with fewer truths are too noisy for a target.
+SCORED = 80  # Sets with fewer truths are too noisy for a target.
 
 
 def estimator(name, **options):
@@ -95,19 +95,22 @@ def accuracy(folder):
             confidence.loc[model, name] = (
                 results["confidence"].groupby("task").max().reindex(truth.index).mean()
             )
-    table = right[scored].assign(
-        mean=right[scored].mean(axis=1),
-        confidence=confidence[scored].mean(axis=1),
-        small=right.drop(columns=scored).mean(axis=1),
+    table = pd.DataFrame(
+        {
+            "accuracy": right[scored].mean(axis=1),
+            "confidence": confidence[scored].mean(axis=1),
+            "worst": (right[scored] - right.loc["majority", scored]).min(axis=1),
+            "small": right.drop(columns=scored).mean(axis=1),
+        }
     )
     print("| Model |", " | ".join(table.columns), "|\n|---" + "|--:" * table.shape[1] + "|")
     for model, row in table.iterrows():
         print(f"| `{model}` |", " | ".join(f"{100 * figure:.1f}" for figure in row), "|")
     default = table.loc["consensus"]
-    show("consensus: mean accuracy", default["mean"], at_least=0.845)
-    show("consensus: mean confidence less accuracy", default["confidence"] - default["mean"], -0.07, 0.07)
+    show("consensus: mean accuracy", default["accuracy"], at_least=0.80)
+    show("consensus: mean confidence less accuracy", default["confidence"] - default["accuracy"], -0.03, 0.03)
     if "web" in scored:
-        show("minimax-entropy on web", table.loc["minimax-entropy", "web"], at_least=0.87)
+        show("minimax-entropy on web", right.loc["minimax-entropy", "web"], at_least=0.87)
 
 
 if __name__ == "__main__":

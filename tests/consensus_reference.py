@@ -1,4 +1,4 @@
-"""The equations of docs/consensus.md in plain NumPy, one task and one worker at a time.
+"""The equations of docs/consensus-equations.md in plain NumPy, one task and one worker at a time.
 
 A task is a list of (worker, label). Labels are numbered: first the classes, then the rare ones.
 """

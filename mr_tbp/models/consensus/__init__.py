@@ -1,4 +1,4 @@
-"""The default for categories. docs/consensus.md has the equations that the comments number."""
+"""The default for categories. Numbers in brackets are those of docs/consensus-equations.md."""
 
 from mr_tbp.models.consensus.model import Consensus
 

@@ -83,9 +83,8 @@ class Evidence:
         power = constants.VOTE_POWER + constants.DISTRUST_VOTE_POWER * (1 - trust)
         score = np.log(self.mix + constants.RARE_FLOOR / len(shared["shares"])) + power * np.log1p(self.votes)
         score += trust * self.run(self.log_prior).log_likelihood
-        if (
-            self.lift is not None
-        ):  # The base heat is for claims that count twice, which a classifier does not.
+        if self.lift is not None:
+            # The base heat is for claims that count twice, which a classifier does not.
             score += np.sqrt(constants.BASE_HEAT) * shared["prior_weight"] * self.lift
         shared_error = trust * shared["correlation"] * np.maximum(self.voices - 1, 0)
         tempered = softmax(score / np.sqrt(constants.BASE_HEAT + constants.SHARED_HEAT * shared_error))
@@ -108,9 +107,8 @@ class Evidence:
         count = len(self.options.classes)
         allowed = self.votes > 0
         allowed[:, :count] |= supported
-        if (told := classifier.probabilities(self.options)) is not None and self.parameters.shared[
-            "prior_weight"
-        ]:
+        told = classifier.probabilities(self.options)
+        if told is not None and self.parameters.shared["prior_weight"] > 0:
             allowed[:, :count] |= told[:, :count] == told.max(axis=1, keepdims=True)
         best = np.where(allowed, scores, -np.inf).max(axis=1, keepdims=True)
         behind = np.where(allowed, scores, np.minimum(scores, best - constants.UNCLAIMED_MARGIN))
