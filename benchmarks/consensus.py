@@ -34,8 +34,8 @@ VALUES = {
     "MOST_LURE": (0.15, 0.25, 0.35),
     "LEAST_LIKENESS": (0.1, 0.2, 0.35),
     "VOTE_POWER": (1.0, 2.0, 3.0),
-    "DISTRUST": (100.0, 300.0, 1000.0),
-    "DISTRUST_VOTE_POWER": (0.0, 2.0, 4.0),
+    "DISTRUST": (600.0, 2000.0, 6000.0),
+    "DISTRUST_VOTE_POWER": (0.0, 1.0, 2.0),
     "BASE_HEAT": (1.5, 2.2, 3.3),
     "SHARED_HEAT": (37.0, 55.0, 80.0),
 }

@@ -85,12 +85,16 @@ def probabilities(task, workers, shared):
         len(prior),
     )
     votes = np.bincount([label for _, label in task], weight, classes)
-    trust = 1 / (1 + constants.DISTRUST * rho * (len(task) / weight.sum() - 1))
+    hidden = max(rho - constants.CHANCE_CORRELATION, 0) + constants.MISFIT * shared["misfit"]
+    plain = weights(
+        task, workers["slot"], shared["likeness"] * (shared["likeness"] >= constants.COPY_LIKENESS)
+    )
+    trust = 1 / (1 + constants.DISTRUST * hidden * (plain.sum() / weight.sum() - 1))
+    blend = trust * votes + (1 - trust) * np.bincount([label for _, label in task], plain, classes)
     power = constants.VOTE_POWER + constants.DISTRUST_VOTE_POWER * (1 - trust)
     heat = np.sqrt(constants.BASE_HEAT + constants.SHARED_HEAT * trust * rho * max(weight.sum() - 1, 0))
-    odds = ((prior + constants.RARE_FLOOR / (classes + 1)) * likelihood**trust * (1 + votes) ** power) ** (
-        1 / heat
-    )
+    model = (prior + constants.RARE_FLOOR / (classes + 1)) * likelihood
+    odds = (model**trust * (1 + blend) ** power) ** (1 / heat)
     second, first = np.sort(votes)[-2:]
     doubt = (constants.SPLIT_DOUBT + constants.THIN_DOUBT * classes / shared["tasks"]) * second / first
     doubt, given = min(doubt, constants.MOST_DOUBT), votes > 0

@@ -57,6 +57,15 @@ def league(r, members, tasks, classes, *more):
     return replaced(crowd, members, r.integers(classes, size=tasks)[crowd.task])
 
 
+def league_beside_guessers(r):
+    """Three busy workers in league, and a long tail of whom a third guess."""
+    crowd = even(r, 600, 2, np.resize([0.93, 0.93, 0.5], 120), 120, 8)
+    task, worker = np.repeat(np.arange(600), 3), np.tile(np.arange(3), 600)
+    theirs = task, worker, r.integers(2, size=600)[task]
+    honest = crowd.task, 3 + np.argsort(np.argsort(np.arange(120) % 3 < 2))[crowd.worker], crowd.label
+    return Crowd(*map(np.concatenate, zip(theirs, honest, strict=True)), crowd.truth, 43)
+
+
 def guessers(r, members, tasks, classes, *more):
     crowd = even(r, tasks, classes, *more)
     return replaced(crowd, members, r.integers(classes, size=len(crowd.task)))
@@ -68,6 +77,16 @@ def machines(r, models, people, tasks, classes, shared_right=0.7, follow=0.9, ac
     shared = np.where(r.random(tasks) < shared_right, crowd.truth, r.integers(classes, size=tasks))
     follows = (crowd.worker < models) & (r.random(len(crowd.task)) < follow)
     return crowd._replace(label=np.where(follows, shared[crowd.task], crowd.label))
+
+
+def two_camps(r, tasks, people):
+    """Six models share an often mistaken view, and pairs of them share more. A few people are better."""
+    crowd = even(r, tasks, 4, 0.85, 6 + people, 6 + people)
+    view = np.where(r.random(tasks) < 0.4, crowd.truth, r.integers(4, size=tasks))
+    families = np.where(r.random((3, tasks)) < 0.8, view, r.integers(4, size=(3, tasks)))
+    follows, noise = r.random(len(crowd.task)) < 0.7, r.integers(4, size=len(crowd.task))
+    models = np.where(follows, families[crowd.worker % 3, crowd.task], noise)
+    return crowd._replace(label=np.where(crowd.worker < 6, models, crowd.label))
 
 
 def rare_positives(r, tasks, share, found, false_alarms, workers, each):
@@ -105,6 +124,7 @@ CROWDS = {
     "four_of_nine_in_league": lambda r: league(r, 4, 100, 3, 0.8, 9, 9),
     "ten_of_thirty_in_league": lambda r: league(r, 10, 400, 2, 0.8, 30, 5),
     "sparse_league": lambda r: league(r, 30, 600, 3, 0.7, 100, 5),
+    "league_beside_guessers": league_beside_guessers,
     "four_models_five_people": lambda r: machines(r, 4, 5, 500, 3),
     "six_models_three_people": lambda r: machines(r, 6, 3, 500, 2),
     "identical_models": lambda r: machines(r, 5, 4, 400, 3, 0.6, 1),

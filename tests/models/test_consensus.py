@@ -226,3 +226,12 @@ def test_abilities_differ_only_as_far_as_the_claims_prove():
         return matrices.query("truth == label").groupby("worker")["probability"].mean().std()
 
     assert 1.5 * spread(0.75) < spread(np.linspace(0.5, 1, 100))
+
+
+def test_between_two_camps_the_vote_decides():
+    """Either camp could be the right one, so the people are neither outweighed nor flagged."""
+    crowd = hard_crowds.two_camps(np.random.default_rng(0), 1000, 5)
+    fitted, vote = mr_tbp.Consensus().fit(crowd.claims), mr_tbp.Majority(type="categorical").fit(crowd.claims)
+    clear = vote.truths_.query("not tied")["truth"]
+    assert (fitted.truths_["truth"][clear.index] == clear).all()
+    assert fitted.workers_["flag"].isna().all()

@@ -14,6 +14,7 @@ from tests.support import block_of
 
 CROWDS = {
     "groups": lambda r: hard_crowds.machines(r, 4, 5, 200, 3, each=7),
+    "two camps": lambda r: hard_crowds.two_camps(r, 400, 2),
     "lures": lambda r: hard_crowds.two_plausible(r, 100, 6, 8, 4),
     "rare labels": lambda r: hard_crowds.zipf(r, 150, 40, 1.5, 0.7, 8, 4),
 }
@@ -39,7 +40,7 @@ def fitted(name):
 def test_the_kernel_equals_a_plain_sum_over_truths_and_lures(name):
     estimator, parameters, block, tasks = fitted(name)
     classes = len(parameters.shared["classes"])
-    assert parameters.workers["slot"].any() == (name == "groups")
+    assert parameters.workers["slot"].any() == (name in ("groups", "two camps"))
     assert (0 < classes < len(block.labels)) == (name == "rare labels")
     every, own, evidence = reference.counts(tasks, parameters.workers, parameters.shared)
     sums = estimator._fit.model.e_step(parameters, block)
@@ -64,7 +65,7 @@ def test_a_workers_matrix_is_the_crowds_times_three_factors():
     np.testing.assert_allclose(estimator._fit.model.m_step(sums, parameters)["confusion"], expected)
 
 
-@pytest.mark.parametrize("name", ["groups", "lures"])
+@pytest.mark.parametrize("name", ["groups", "two camps", "lures"])
 def test_the_soft_labels_equal_the_plain_formula(name):
     estimator, parameters, block, tasks = fitted(name)
     expected = [reference.probabilities(task, parameters.workers, parameters.shared) for task in tasks]
@@ -75,7 +76,7 @@ def test_likeness_is_the_correlation_that_reliabilities_do_not_explain():
     reliability = np.array([0.6, 0.6, 0.8, 0.7, 0.5, 0.75, 0.65])
     correlation = np.outer(reliability, reliability)
     correlation[0, 1] = correlation[1, 0] = 0.36 + 0.7 * (1 - 0.36)
-    found = alike.likeness(correlation, 1e5 * (1 - np.eye(7)))
+    found, _ = alike.likeness(correlation, 1e5 * (1 - np.eye(7)))
     assert np.argwhere(found).tolist() == [[0, 1], [1, 0]]
     assert found[0, 1] == pytest.approx(0.7, abs=0.01)
 

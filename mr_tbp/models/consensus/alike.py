@@ -27,6 +27,7 @@ _MOST_RELIABLE = 0.995
 class Groups(NamedTuple):
     slot: np.ndarray
     likeness: np.ndarray
+    misfit: float = 0.0  # How far the other pairs are from independence, beyond chance.
 
 
 def find_pairs(sample: Block) -> Groups:
@@ -34,13 +35,15 @@ def find_pairs(sample: Block) -> Groups:
     watched = np.argsort(-claims, kind="stable")[:_WATCHED]
     watched = watched[claims[watched] >= _LEAST_CLAIMS]
     correlation, tasks = agreement(sample, watched)
-    found = likeness(correlation, tasks)
+    found, misfit = likeness(correlation, tasks)
     if _rest_guess(correlation, tasks, found.sum(axis=0) == 0):
         found = np.zeros_like(found)
     linked = np.flatnonzero(found.any(axis=0))
     slot = np.zeros(len(claims), np.int32)
     slot[watched[linked]] = 1 + np.arange(len(linked))
-    return Groups(slot, np.pad(found[np.ix_(linked, linked)] + np.eye(len(linked)), (1, 0)))
+    if np.average(slot == 0, weights=claims) < constants.LEAST_UNGROUPED:
+        misfit = max(misfit, constants.USUAL_MISFIT)
+    return Groups(slot, np.pad(found[np.ix_(linked, linked)] + np.eye(len(linked)), (1, 0)), misfit)
 
 
 def agreement(sample: Block, watched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,10 +65,10 @@ def agreement(sample: Block, watched: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return usable * covariance / np.maximum(spread, 1e-6), usable * tasks * np.minimum(2 * spread, 1)
 
 
-def likeness(correlation: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+def likeness(correlation: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, float]:
     """(1): independent workers correlate by the product of their reliabilities. More is shared error."""
     if not tasks.any():
-        return np.zeros_like(tasks)
+        return np.zeros_like(tasks), 0.0
 
     def excess(reliability: np.ndarray) -> np.ndarray:
         noise = np.sqrt(1 - reliability**2)
@@ -92,7 +95,15 @@ def likeness(correlation: np.ndarray, tasks: np.ndarray) -> np.ndarray:
     variance = np.outer(reliability**2, 1 / (weight @ reliability**2 + 1))
     beyond = correlation - np.outer(reliability, reliability) > NORMAL_975 * np.sqrt(variance + variance.T)
     found = beyond * np.minimum(excess(reliability), 1)
-    return np.where((sigmas > constants.LIKENESS_SIGMAS) & (found > constants.LEAST_LIKENESS), found, 0)
+    found = np.where((sigmas > constants.LIKENESS_SIGMAS) & (found > constants.LEAST_LIKENESS), found, 0)
+    others = np.triu((tasks > 3) & (found == 0))
+    return found, _misfit(sigmas[others], tasks[others])
+
+
+def _misfit(sigmas: np.ndarray, tasks: np.ndarray) -> float:
+    """The spread of correlations beyond chance, under which a squared sigma has mean 1 and variance 2."""
+    surplus = (sigmas**2 - 1).sum() - NORMAL_975 * np.sqrt(2 * len(sigmas))
+    return float(np.sqrt(max(surplus, 0) / max(tasks.sum(), 1)))
 
 
 def _rest_guess(correlation: np.ndarray, tasks: np.ndarray, rest: np.ndarray) -> bool:
@@ -112,9 +123,12 @@ def find_league(parameters: Parameters, sample: Block) -> np.ndarray:
     # Over the classes alike, so that a common class does not pass for skill.
     accuracy = workers["accuracy"] if shared["rare"] else np.einsum("wcc->w", workers["confusion"]) / labels
     league = (1 - workers["lure"]) * (accuracy * labels - 1) > (labels - 1) / 2
-    if not constants.LEAGUE_CLAIMS < np.average(league, weights=workers["claims"]) < 0.5:
+    # A group that is already known must not pass for the honest majority.
+    others = ~league & (workers["slot"] == 0)
+    theirs, rest_claims = (np.average(side, weights=workers["claims"]) for side in (league, others))
+    if not constants.LEAGUE_CLAIMS < theirs < rest_claims:
         return np.zeros_like(league)
-    inside, outside = league[sample.worker] * 1.0, ~league[sample.worker] * 1.0
+    inside, outside = league[sample.worker] * 1.0, others[sample.worker] * 1.0
     (within, _), (rest, pairs) = _pooled(sample, inside, inside), _pooled(sample, outside, outside)
     across, _ = _pooled(sample, inside, outside)
     return league & bool(
@@ -139,15 +153,15 @@ def with_league(groups: Groups, league: np.ndarray) -> Groups:
     size = len(groups.likeness)
     wider = np.pad(groups.likeness, (0, 1))
     wider[size, size] = 1
-    return Groups(np.where(league, size, groups.slot).astype(np.int32), wider)
+    return Groups(np.where(league, size, groups.slot).astype(np.int32), wider, groups.misfit)
 
 
-def weights(parameters: Parameters, block: Block) -> np.ndarray:
-    """(2): per claim."""
-    slot = parameters.workers["slot"]
+def weights(parameters: Parameters, block: Block, least: float = 0.0) -> np.ndarray:
+    """(2): per claim, allowing for the pairs that are at least this alike."""
+    slot, likeness = parameters.workers["slot"], parameters.shared["likeness"]
     if not slot.any():
         return block.weight
-    return _weights(block.starts, slot[block.worker], block.weight, parameters.shared["likeness"])
+    return _weights(block.starts, slot[block.worker], block.weight, likeness * (likeness >= least))
 
 
 def group_numbers(groups: Groups) -> np.ndarray:

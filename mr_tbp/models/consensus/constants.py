@@ -32,15 +32,20 @@ LIKENESS_SIGMAS = 4.0  # Standard errors. Among 30,000 pairs one passes by chanc
 ORDINARY_LIKENESS = 0.1  # Pairs more alike than this have less say in the workers' reliabilities.
 TWINS = 0.2  # Pairs who differ less than this share of the usual cannot vouch for each other's reliability.
 LEAST_SIGNAL = 0.03  # If all the others correlate less, those who agree are simply the ones who try.
+LEAST_UNGROUPED = 0.3  # With fewer of the claims outside all groups, nothing shows who is independent,
+USUAL_MISFIT = 0.03  # so the misfit is taken to be that of a panel of language models.
 LEAGUE_CLAIMS = 0.2  # A sparse league needs this share of the claims to capture the truths.
-LEAGUE_AGREEMENT = 0.6  # Its members correlate at least so much,
+LEAGUE_AGREEMENT = 0.75  # Its members correlate at least so much,
 LEAGUE_LINK = 0.4  # and with the others by under this share of what independent workers would.
 
 # The answer, (8) and (9).
 VOTE_POWER = 2.0  # Learned classes can drift from what their labels mean, and the vote cannot.
 RARE_FLOOR = 0.08  # Spread over the classes and added to the prior, so that a rare one keeps its recall.
-DISTRUST = 300.0  # Where some dependence was found more is hidden, so the vote takes over from the matrices,
-DISTRUST_VOTE_POWER = 2.0  # and gains up to this much power.
+COPY_LIKENESS = 0.9  # Workers this alike are copies. Those less so might just be better than the rest.
+DISTRUST = 2000.0  # Large, as following the wrong one of two camps loses far more than the right one wins.
+DISTRUST_VOTE_POWER = 1.0  # The most power that the vote gains as it takes over.
+CHANCE_CORRELATION = 0.015  # Independent simulated workers show up to this much, and real crowds more.
+MISFIT = 10.0  # The misfit of (1) is weighed up, as only what passes a test of significance is counted.
 BASE_HEAT = 2.2  # The squared temperature of independent claims, as the vote counts them a second time.
 SHARED_HEAT = 55.0  # What each further claim adds to it, per unit of correlation.
 SPLIT_DOUBT = 0.12  # So that an even split between two labels is never over 94% sure.

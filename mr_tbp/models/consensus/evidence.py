@@ -6,12 +6,24 @@ from functools import cached_property
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Parameters, Totals
+from mr_tbp.core.contract import Parameters, Tables, Totals
 from mr_tbp.core.logits import softmax
 from mr_tbp.models.consensus import alike, classifier, constants, posterior
 from mr_tbp.models.consensus.options import Options
 
 _LEAST_LOG = -30.0  # No possible answer is less likely, so that gold can still speak for it.
+
+
+def distrust(shared: Tables) -> float:
+    """How soon loose groups on a task hand its answer to the vote, in which only copies count as one.
+
+    If the workers outside the groups are dependent too, there are two camps, and either may be right.
+    """
+    hidden = (
+        max(float(shared["correlation"]) - constants.CHANCE_CORRELATION, 0)
+        + constants.MISFIT * shared["misfit"]
+    )
+    return float(constants.DISTRUST * hidden)
 
 
 @dataclass(frozen=True)
@@ -78,11 +90,13 @@ class Evidence:
     def log_probabilities(self) -> np.ndarray:
         """(8), from the claims and the classifier alone."""
         shared = self.parameters.shared
-        redundancy = self.block.sum_by_task(self.block.weight)[:, None] / self.voices - 1
-        trust = 1 / (1 + constants.DISTRUST * shared["correlation"] * redundancy)
+        plain = alike.weights(self.parameters, self.block, constants.COPY_LIKENESS)
+        redundancy = self.block.sum_by_task(plain)[:, None] / self.voices - 1
+        trust = 1 / (1 + distrust(shared) * redundancy)
+        prior = np.log(self.mix + constants.RARE_FLOOR / len(shared["shares"]))
+        votes = trust * self.votes + (1 - trust) * self.options.votes(plain)
         power = constants.VOTE_POWER + constants.DISTRUST_VOTE_POWER * (1 - trust)
-        score = np.log(self.mix + constants.RARE_FLOOR / len(shared["shares"])) + power * np.log1p(self.votes)
-        score += trust * self.run(self.log_prior).log_likelihood
+        score = trust * (prior + self.run(self.log_prior).log_likelihood) + power * np.log1p(votes)
         if self.lift is not None:
             # The base heat is for claims that count twice, which a classifier does not.
             score += np.sqrt(constants.BASE_HEAT) * shared["prior_weight"] * self.lift

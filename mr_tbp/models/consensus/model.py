@@ -38,11 +38,12 @@ from mr_tbp.models.consensus import (
     posterior,
 )
 from mr_tbp.models.consensus.caution import caution
-from mr_tbp.models.consensus.evidence import Evidence
+from mr_tbp.models.consensus.evidence import Evidence, distrust
 from mr_tbp.models.consensus.migration import from_version_1
 from mr_tbp.models.consensus.options import Options, choose_classes, room
 
 _KEPT = "slot", "gold_weight"  # Tables of a worker that no round changes.
+_CAMP = 0.1  # The share of the claims from which groups matter to how workers are judged.
 _LEAGUE_ROUNDS = 15  # Of EM, for a sparse league to show itself.
 # What acceleration extrapolates: chances, and distributions with their axis.
 _CHANCES = "accuracy", "lure"
@@ -78,7 +79,9 @@ class Consensus(Model):
 
     def _from_vote(self, sample: Block, shared: Tables, groups: alike.Groups) -> Parameters:
         """The parameters that would follow if the vote were the truth."""
-        parameters = self.newcomers(shared | {"likeness": groups.likeness}, len(sample.workers))
+        parameters = self.newcomers(
+            shared | {"likeness": groups.likeness, "misfit": np.array(groups.misfit)}, len(sample.workers)
+        )
         parameters.workers["slot"] = groups.slot
         evidence = Evidence(parameters, sample)
         vote, truths = evidence.shares**constants.START_SHARPNESS, self._known(evidence)
@@ -130,26 +133,26 @@ class Consensus(Model):
     def conclude(
         self, parameters: Parameters, survey: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
     ) -> Parameters:
-        """One pass collects the known tasks, and another judges the workers by the corrected answers."""
-        if not (share := gold.share_to_collect(survey, self.experts)):
+        """One pass collects the known tasks, and another judges the workers by the final answers."""
+        if share := gold.share_to_collect(survey, self.experts):
+            collecting = parameters.shared | {"collecting": np.array(share)}
+            workers, totals = run(replace(parameters, shared=collecting))
+            parameters = self.finish(Parameters(workers, parameters.shared), totals)
+            if totals["known"]:
+                parameters = gold.calibrated(parameters, survey, totals["known"], self.experts, self.e_step)
+        if (judging := self.for_judging(parameters)) is parameters:
             return parameters
-        workers, totals = run(replace(parameters, shared=parameters.shared | {"collecting": np.array(share)}))
-        if not totals["known"]:
-            return parameters
-        parameters = self.finish(Parameters(workers, parameters.shared), totals)
-        parameters = gold.calibrated(parameters, survey, totals["known"], self.experts, self.e_step)
-        judged, _ = run(self.for_judging(parameters))
-        return replace(
-            parameters, workers=parameters.workers | {name: judged[name] for name in estimates.RECORD}
-        )
+        judged, _ = run(judging)
+        record = {name: judged[name] for name in estimates.RECORD}
+        return replace(parameters, workers=parameters.workers | record)
 
     def for_judging(self, parameters: Parameters) -> Parameters:
-        corrected = parameters.shared["gold_general"].any()
-        return (
-            replace(parameters, shared=parameters.shared | {"judging": np.array(True)})
-            if corrected
-            else parameters
-        )
+        """The posterior will do, unless gold corrects it or the vote overrules it."""
+        workers, shared = parameters.workers, parameters.shared
+        grouped = workers["claims"][workers["slot"] > 0].sum() > _CAMP * workers["claims"].sum()
+        if shared["gold_general"].any() or (grouped and distrust(shared) > 1 / _CAMP):
+            return replace(parameters, shared=shared | {"judging": np.array(True)})
+        return parameters
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         evidence = Evidence(parameters, block)
@@ -266,6 +269,11 @@ class Consensus(Model):
 
 def _first_shared(classes: np.ndarray, rare: int) -> Tables:
     crowd = estimates.first_crowd(len(classes))
-    labels = {"classes": classes, "rare": np.array(float(rare)), "likeness": np.zeros((1, 1))}
+    labels = {
+        "classes": classes,
+        "rare": np.array(float(rare)),
+        "likeness": np.zeros((1, 1)),
+        "misfit": np.array(0.0),
+    }
     prior = {"has_prior": np.array(False), "prior_weight": np.array(1.0), "usual": crowd["shares"]}
     return crowd | labels | prior | correction.none(len(classes))
