@@ -29,7 +29,7 @@ def test_it_does_not_lose_to_the_vote(name):
     [
         ("three_of_nine_in_league", 3, 0.08),
         ("sparse_league", 30, 0.08),
-        ("six_models_three_people", 6, 0.05),
+        ("four_models_five_people", 4, 0.04),
         ("identical_models", 5, 0.15),
     ],
 )
