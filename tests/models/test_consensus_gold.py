@@ -75,9 +75,13 @@ def test_the_printed_errors_agree_with_the_gold(tmp_path):
     pl.DataFrame({"task": range(80), "truth": crowd.truth[:80]}).write_csv(tmp_path / "gold.csv")
     arguments = "fit claims.csv --type categorical --gold gold.csv -o out"
     printed = mr_tbp_command(*arguments.split(), cwd=tmp_path).stderr
-    wrong, right = (int(re.search(x, printed)[1]) for x in (r"(\d+)%\) may be wrong", r"(\d+)% right on 80"))
+    wrong, right = (
+        int(re.search(x, printed)[1]) for x in (r"(\d+)%\) (?:may be|are) wrong", r"(\d+)% right on 80")
+    )
     assert right < 45
     assert wrong + right == pytest.approx(100, abs=6)
+    truths = pl.read_csv(tmp_path / "out/truths.csv").filter(pl.col("task") >= 80)
+    assert 100 * truths["confidence"].mean() == pytest.approx(right, abs=6)
 
 
 def test_gold_does_no_harm_to_a_good_crowd():
