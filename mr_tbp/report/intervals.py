@@ -79,10 +79,11 @@ def versus(ours: Losses, theirs: Losses, sign: int, rivals: int = 1) -> str:
 
     `rivals` is how many such tests are made at once. They share the 5% chance of a false alarm.
     """
-    gaps = sign * (ours.amount / ours.size.sum() - theirs.amount / theirs.size.sum())
+    # Each task's part in the difference of the two scores.
+    gaps = ours.influence - theirs.influence + (ours.ratio - theirs.ratio) * ours.size / ours.size.sum()
     if not gaps.any():
         return "same"
-    gaps /= np.abs(gaps).max()
+    gaps /= sign * np.abs(gaps).max()
     bar = NormalDist().inv_cdf(1 - 0.025 / rivals)
     # Less the largest gap, so that no single task decides.
     if abs(gaps.sum()) - 1 <= bar * math.sqrt((gaps**2).sum()):
@@ -90,11 +91,16 @@ def versus(ours: Losses, theirs: Losses, sign: int, rivals: int = 1) -> str:
     return "better" if gaps.sum() > 0 else "worse"
 
 
-def slope_of(known: np.ndarray, answers: np.ndarray) -> float:
+class Slope(NamedTuple):
+    value: float
+    spread: float  # The answers' sum of squares about their mean: the more, the surer the value.
+
+
+def slope_of(known: np.ndarray, answers: np.ndarray) -> Slope:
     """By least squares, between 0 and 1. Several rows, such as one per class, share one slope."""
     centred = answers - answers.mean(axis=-1, keepdims=True)
     spread = (centred**2).sum()
-    return float(np.clip((centred * known).sum() / spread, 0, 1)) if spread else 0.0
+    return Slope(float(np.clip((centred * known).sum() / spread, 0, 1)) if spread else 0.0, spread)
 
 
 def looks_random(answers: np.ndarray, others: np.ndarray) -> bool:
@@ -107,7 +113,7 @@ def looks_random(answers: np.ndarray, others: np.ndarray) -> bool:
 
 
 def powered_mean(
-    known: np.ndarray, answers: np.ndarray, others: np.ndarray, slope: float, unseen_error: float
+    known: np.ndarray, answers: np.ndarray, others: np.ndarray, slope: Slope, unseen_error: float
 ) -> tuple[float, float]:
     """The mean truth of the tasks whose answers are `others`, and half the width of its interval.
 
@@ -116,14 +122,16 @@ def powered_mean(
     A small sample often misses rare, large errors, so one more is counted, of this squared size.
     """
     tasks, centred = len(known), answers - answers.mean()
-    gap, spread = others.mean() - answers.mean(), (centred**2).sum()
-    pull = centred / spread if spread else np.zeros(tasks)
-    residuals = known - known.mean() - slope * centred
+    gap = others.mean() - answers.mean()
+    pull = centred / slope.spread if slope.spread else np.zeros(tasks)
+    residuals = known - known.mean() - slope.value * centred
     noise = ((residuals**2).sum() + unseen_error) / (tasks - 2)
     # The estimate is a weighted sum of the known truths. The second variance allows unequal errors (HC3).
     weights, leverage = 1 / tasks + gap * pull, np.minimum(1 / tasks + centred * pull, 0.95)
     variance = max(noise * (weights**2).sum(), ((weights * residuals / (1 - leverage)) ** 2).sum())
-    return float(known.mean() + slope * gap), _student(tasks - 2) * math.sqrt(variance + noise / len(others))
+    return float(known.mean() + slope.value * gap), _student(tasks - 2) * math.sqrt(
+        variance + noise / len(others)
+    )
 
 
 def plain_reach(known: np.ndarray, tasks: int) -> float:

@@ -27,7 +27,8 @@ def lookup(folder: Folder, views: list[View], room: int) -> Markup | None:
         # No text of the user's can then end the element.
         data = data.replace("<", "\\u003c")
         if len(data.encode()) < room:
-            form = tag("input", type="search", placeholder="Find a worker or a task", aria_label="Find")
+            hint = "Find a worker or a task" if views else "Find a worker"
+            form = tag("input", type="search", placeholder=hint, aria_label="Find")
             caption = tag("p", _caption(views, workers, tasks, claims), class_="caption")
             stored = tag("script", Markup(data), type="application/json")
             content = Markup(form.removesuffix("</input>")), caption, tag("div", class_="found"), stored

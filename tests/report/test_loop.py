@@ -13,7 +13,7 @@ from mr_tbp.report import charts
 from mr_tbp.report.checks import to_check
 from mr_tbp.report.evaluation import as_text, evaluate
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.intervals import Losses, powered_mean, share_interval, versus
+from mr_tbp.report.intervals import Losses, Slope, powered_mean, share_interval, versus
 from mr_tbp.report.page import page
 from mr_tbp.report.views import views_of
 from mr_tbp.report.words import between, whole
@@ -42,7 +42,7 @@ def test_intervals_and_tests_equal_the_textbook_s():
     assert (versus(right(50), right(42, 8), 1), versus(right(42, 8), right(50), 1)) == ("better", "worse")
     assert versus(right(50), right(42, 8), 1, rivals=20) == "unclear"
     # The answers run 1 low, and the others' mean is 10.
-    assert powered_mean(np.arange(1.0, 5), np.arange(4.0), np.array([9.0, 11]), 1, 0) == (11, 0)
+    assert powered_mean(np.arange(1.0, 5), np.arange(4.0), np.array([9.0, 11]), Slope(1, 5), 0) == (11, 0)
 
 
 def test_the_measured_error_gives_the_verdict(tmp_path):

@@ -11,7 +11,7 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.report.findings import UNCHECKED, Finding
 from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.intervals import MEASURES, Losses, looks_random, plain_reach, powered_mean, versus
+from mr_tbp.report.intervals import MEASURES, Losses, Slope, looks_random, plain_reach, powered_mean, versus
 from mr_tbp.report.markup import Markup
 from mr_tbp.report.outlook import Outlook
 from mr_tbp.report.words import count, listed, named, whole
@@ -150,7 +150,7 @@ class View(ABC):
         """What people publish of all the tasks, from the answers in this column and the known truths."""
         return []
 
-    def mean_of_all(self, values: Sequence[pl.Series], slope: float, unseen_error: float) -> Row:
+    def mean_of_all(self, values: Sequence[pl.Series], slope: Slope, unseen_error: float) -> Row:
         """From the four series of `populations`, as numbers."""
         known, answers, others, gold = (each.cast(pl.Float64).to_numpy() for each in values)
         tasks = len(known) + len(others) + len(gold)
