@@ -55,3 +55,15 @@ def nominal(tasks: pl.LazyFrame) -> Agreement | None:
         .collect(engine="streaming")["claims"]
     )
     return Agreement(differ / claims, float((totals * (totals.sum() - totals)).sum()) / claims / (claims - 1))
+
+
+def ordinal(tasks: pl.LazyFrame) -> Agreement | None:
+    """As `interval`, with each grade at the middle rank of its claims. `counts` holds claims per grade."""
+    counts = tasks.filter(_CLAIMS > 1).select("counts").collect().to_series().to_numpy()
+    if not len(counts):
+        return None
+    totals, claims = counts.sum(axis=0), counts.sum(axis=1)
+    ranks = (totals.cumsum() - totals / 2) / totals.sum()
+    mean = counts @ ranks / claims
+    variance = (counts * (ranks - mean[:, None]) ** 2).sum(axis=1) / (claims - 1)
+    return interval(pl.LazyFrame({"claims": claims, "mean": mean, "variance": variance}))

@@ -1,0 +1,3 @@
+from mr_tbp.models.ratings.model import Ratings
+
+__all__ = ["Ratings"]

@@ -1,0 +1,44 @@
+"""Raters who need a look, by how their grades follow the other raters' mean on the same tasks."""
+
+import numpy as np
+import polars as pl
+
+from mr_tbp.core.block import Block
+from mr_tbp.core.contract import Columns
+
+TERMS = 6
+_LEAST_CLAIMS = 12
+_WEAK, _ERRORS = 0.4, 3.5  # Of the usual correlation, and standard errors below it.
+_FLAT = 0.01  # The variance of a constant rater's grades, over that of the others' means.
+
+
+def record(block: Block, grade: np.ndarray) -> np.ndarray:
+    """Per worker: the sums of 1, x, m, x², xm and m², where x is a grade and m the others' mean."""
+    others = (block.claims_by_task - 1)[block.task]
+    mean = (block.sum_by_task(block.weight * grade)[block.task] - grade) / np.maximum(others, 1)
+    weight = (others > 0) * (block.weight == 1.0) * 1.0
+    terms = 1, grade, mean, grade * grade, grade * mean, mean * mean
+    return np.stack([block.sum_by_worker(weight * term) for term in terms], axis=1)
+
+
+def flags(records: np.ndarray) -> Columns:
+    count = records[:, 0]
+    x, m, xx, xm, mm = records[:, 1:].T / np.maximum(count, 1)
+    xx, xm, mm = (xx - x * x).clip(0), xm - x * m, (mm - m * m).clip(0)
+    correlation = xm / np.sqrt(xx * mm + 1e-9)
+    judged = (count >= _LEAST_CLAIMS) & (mm > 1e-6)
+    usual = np.median(correlation[judged]) if judged.any() else 0
+    errors = np.sqrt(np.maximum(count - 3, 0))
+    own = np.arctanh(0.999 * correlation)
+    weak = judged & (correlation < _WEAK * usual) & ((np.arctanh(0.999 * usual) - own) * errors > _ERRORS)
+    names, reasons = np.full((2, len(count)), None)
+    for row in np.flatnonzero(weak):
+        figure = f"the other workers' (correlation {correlation[row]:.2f})"
+        if xx[row] < _FLAT * mm[row]:
+            names[row], reason = "constant", "hardly vary, on tasks that others tell apart"
+        elif own[row] * errors[row] < -_ERRORS:
+            names[row], reason = "reversed", f"run against {figure}"
+        else:
+            names[row], reason = "random", f"do not follow {figure}"
+        reasons[row] = f"{count[row]:.0f} ratings {reason}"
+    return {"flag": pl.Series(names.tolist(), dtype=pl.String), "flag_reason": pl.Series(reasons.tolist(), dtype=pl.String)}

@@ -1,0 +1,203 @@
+"""The default for sets of tags. Each tag of a task is true or false, and each worker ticks it or not.
+
+    π   `prevalence`: per tag, the share of tasks that have it
+    r   `rates`: per worker, the chance of ticking a false tag, and of ticking a true one
+
+    logit P(true) = logit π + Σ over the task's workers of ln (r₁ / r₀) if ticked, else ln ((1 - r₁) / (1 - r₀))
+
+EM finds both. A worker's rates are drawn towards the crowd's, and hold for all tags: with the usual
+three workers a task, rates per tag mistake "easy to notice" for "true".
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mr_tbp.core.block import Block
+from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.logits import sigmoid
+from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex
+from mr_tbp.core.probabilities import PROBABILITIES, soft_labels
+from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.errors import InputError
+from mr_tbp.kinds.categories import NO_TAG
+from mr_tbp.models.parts.candidates import TIE
+
+MAX_TAGS = 5_000
+_LISTED_TAGS = 100  # With more, only the tags that somebody ticked get a probability.
+_CELLS = 2**20  # Of tasks by tags, at a time.
+_PRECISION = 2.0  # Of the prior on the log odds of a worker's rates.
+_FIRST_TICKS, _FIRST_CASES = np.array([0.5, 4.0]), np.array([5.0, 5.0])  # The prior on the crowd's rates.
+
+
+class Ticks(NamedTuple):
+    """A block's answers. An answer is all that one worker said of one task."""
+
+    tags: pl.Series  # The fit's, and then any new ones.
+    answer_task: np.ndarray
+    answer_worker: np.ndarray
+    task: np.ndarray  # Per tick.
+    worker: np.ndarray
+    tag: np.ndarray
+    gold: pl.DataFrame  # task, truth, and its tag or -1.
+
+    @classmethod
+    def of(cls, block: Block, prevalence: np.ndarray) -> "Ticks":
+        if "ticks" not in block.memo or block.memo["ticks"][0] is not block.known_labels:
+            ticked = (block.labels.names != NO_TAG).to_numpy()[block.value]
+            known = block.known_labels.names.filter(prevalence > 0)
+            used = block.labels.names.gather(np.unique(block.value[ticked]))
+            tags = NameIndex.of(pl.concat([known, used]).unique(maintain_order=True))
+            answers = np.unique(block.task.astype(np.int64) * len(block.workers) + block.worker)
+            lists = block.tasks.get_column("gold", default=pl.Series([None], dtype=pl.String))
+            gold = lists.str.split(PROPERTY_SEPARATOR).to_frame("truth").with_row_index("task")
+            gold = gold.drop_nulls().explode("truth").cast({"task": pl.Int64})
+            gold = gold.filter((pl.col("truth") != NO_TAG) | (pl.len().over("task") == 1))
+            block.memo["ticks"] = block.known_labels, cls(
+                tags.names,
+                *np.divmod(answers, len(block.workers)),
+                block.task[ticked],
+                block.worker[ticked],
+                tags.find(block.labels)[block.value[ticked]],
+                gold.with_columns(tag=tags.find(NameIndex.of(gold["truth"]))),
+            )
+        return block.memo["ticks"][1]
+
+
+@dataclass(frozen=True)
+class Tags(Model):
+    threshold: float = 0.5  # Tags more probable than this are accepted.
+
+    several_truths: ClassVar[bool] = True
+    soft_labels: ClassVar[bool] = True
+    judges_anew: ClassVar[bool] = True
+    tol: ClassVar[float] = 1e-3
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold < 1:
+            raise InputError(f"threshold must be at least 0 and below 1, not {self.threshold}")
+
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        """As if each tag's probability were the share of its task's workers who ticked it."""
+        is_tag = (summary.label_claims > 0) & (summary.labels.names != NO_TAG).to_numpy()
+        if summary.open_answers or is_tag.sum() > MAX_TAGS:
+            raise InputError(f"there are over {MAX_TAGS:,} tags, which is the limit; use --model ltm")
+        ticks, workers = Ticks.of(sample, is_tag), sample.claims_by_task
+        cells, votes = np.unique(ticks.task.astype(np.int64) * len(ticks.tags) + ticks.tag, return_counts=True)
+        task, tag = np.divmod(cells, max(len(ticks.tags), 1))
+        share = votes / workers[task]
+        totals = {
+            "ticks": np.array([votes @ (1 - share), votes @ share]),
+            "cases": np.array([workers.sum() * len(ticks.tags) - votes.sum(), votes.sum()]),
+            "true": np.bincount(tag, share, len(ticks.tags)),
+            "tasks": len(sample),
+        }
+        shared = self.finish(Parameters({}, {"prevalence": is_tag * 1.0}), totals).shared
+        return self.newcomers(shared, len(summary.workers))
+
+    def newcomer(self, shared: Tables) -> Tables:
+        return {"rates": shared["rates"], "ticks": np.zeros(2)}
+
+    def e_step(self, parameters: Parameters, block: Block) -> Statistics:
+        ticks = Ticks.of(block, parameters.shared["prevalence"])
+        belief, true, by_tag = np.empty(len(ticks.task)), np.empty(len(block)), np.zeros(len(ticks.tags))
+        for tasks, own, posterior in _posteriors(parameters, block, ticks):
+            belief[own] = posterior[ticks.task[own] - tasks.start, ticks.tag[own]]
+            true[tasks] = posterior.sum(axis=1)
+            by_tag += posterior.sum(axis=0)
+        checked = (block.claims_by_task > 1) | (block.gold >= 0)  # A lone answer says nothing of its worker.
+
+        def by_worker(task: np.ndarray, worker: np.ndarray, *states: np.ndarray) -> np.ndarray:
+            return np.stack([np.bincount(worker, x * checked[task], len(block.workers)) for x in states], 1)
+
+        true = true[ticks.answer_task]
+        sums = {
+            "ticks": by_worker(ticks.task, ticks.worker, 1 - belief, belief) * 1.0,
+            "cases": by_worker(ticks.answer_task, ticks.answer_worker, len(ticks.tags) - true, true),
+        }
+        totals = {name: table.sum(axis=0) for name, table in sums.items()}
+        known = np.count_nonzero(parameters.shared["prevalence"])
+        return Statistics(sums, totals | {"true": by_tag[:known], "tasks": float(len(block))})
+
+    def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
+        usual = parameters.shared["rates"]
+        strength = _PRECISION / (usual * (1 - usual))
+        rates = (statistics["ticks"] + strength * usual) / (statistics["cases"] + strength)
+        return {"rates": rates, "ticks": statistics["ticks"]}
+
+    def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
+        prevalence = parameters.shared["prevalence"].copy()
+        prevalence[prevalence > 0] = (totals["true"] + 0.5) / (totals["tasks"] + 1)
+        rates = (totals["ticks"] + _FIRST_TICKS) / (totals["cases"] + _FIRST_CASES)
+        rates = rates if totals["cases"].any() else parameters.shared.get("rates", rates)
+        return Parameters(parameters.workers, {"prevalence": prevalence, "rates": rates})
+
+    def distance(self, before: Parameters, after: Parameters) -> float:
+        return float(np.sqrt(np.mean(np.log(after.workers["rates"] / before.workers["rates"]) ** 2))) / 10
+
+    def truths(self, parameters: Parameters, block: Block) -> Columns:
+        """A tag that nobody ticked is never accepted. A task with no tag gets a row with no truth."""
+        ticks, accepted, listed = Ticks.of(block, parameters.shared["prevalence"]), [], []
+        for tasks, own, posterior in _posteriors(parameters, block, ticks):
+            ticked = np.zeros(posterior.shape, bool)
+            ticked[ticks.task[own] - tasks.start, ticks.tag[own]] = True
+            chosen = ticked & (posterior > self.threshold + TIE)
+            accepted.append(_cells(chosen, posterior, tasks, ticks.tags))
+            shown = ticked | (posterior == 1) | (len(ticks.tags) <= _LISTED_TAGS)
+            listed.append(_cells(shown, posterior, tasks, ticks.tags))
+            empty = np.flatnonzero(~chosen.any(axis=1))
+            none = {"task": empty + tasks.start, "confidence": (1 - posterior[empty]).prod(axis=1)}
+            accepted.append(pl.DataFrame(none))
+        gold = ticks.gold.select("task", pl.col("truth").replace(NO_TAG, None), confidence=1.0)
+        rows = pl.concat(accepted, how="diagonal").join(gold, on="task", how="anti")
+        rows, soft = pl.concat([rows, gold]).sort("task", "truth"), pl.concat(listed)
+        # A task's probabilities travel on its first row.
+        tasks, starts = np.unique(soft["task"], return_index=True)
+        lists = soft_labels(np.append(starts, len(soft)), soft["truth"], soft["confidence"].to_numpy())
+        lists = pl.DataFrame({"task": tasks, "first": np.ones(len(tasks), bool), PROBABILITIES: lists})
+        rows = rows.with_columns(first=pl.col("task").is_first_distinct(), tied=False)
+        rows = rows.join(lists, on=["task", "first"], how="left", maintain_order="left")
+        return rows.to_dict() | {"task": rows["task"].to_numpy()}
+
+    def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
+        rates, ticks = parameters.workers["rates"], parameters.workers["ticks"]
+        with np.errstate(invalid="ignore"):
+            precision = ticks[:, 1] / ticks.sum(axis=1)
+        return {"precision": precision, "recall": rates[:, 1], "false_positive_rate": rates[:, 0]}
+
+    def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
+        prevalence, (false, recall) = parameters.shared["prevalence"], parameters.shared["rates"].tolist()
+        commonest = np.argsort(-prevalence, kind="stable")[: min(_LISTED_TAGS, np.count_nonzero(prevalence))]
+        shares = dict(zip(labels.names.gather(commonest), prevalence[commonest].tolist(), strict=True))
+        return {"recall": recall, "false_positive_rate": false, "prevalence": shares}
+
+
+def _posteriors(parameters: Parameters, block: Block, ticks: Ticks) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """Some tasks at a time: those tasks, their ticks, and the table of tasks by tags."""
+    false, recall = parameters.workers["rates"].T
+    recall = np.maximum(recall, false)  # A tick never counts against its tag.
+    silence = np.log((1 - recall) / (1 - false))
+    evidence = (np.log(recall / false) - silence)[ticks.worker]
+    silence = np.bincount(ticks.answer_task, silence[ticks.answer_worker], len(block))
+    known = parameters.shared["prevalence"][parameters.shared["prevalence"] > 0]
+    prevalence = np.append(known, np.full(len(ticks.tags) - len(known), np.median(known) if len(known) else 0.5))
+    prior, step = np.log(prevalence / (1 - prevalence)), _CELLS // max(len(ticks.tags), 1)
+    for start in range(0, len(block), step):
+        tasks = slice(start, min(start + step, len(block)))
+        own = slice(*np.searchsorted(ticks.task, [tasks.start, tasks.stop]))
+        log_odds = silence[tasks, None] + prior
+        np.add.at(log_odds, (ticks.task[own] - start, ticks.tag[own]), evidence[own])
+        posterior = sigmoid(log_odds)
+        if len(ticks.gold):
+            task, tag = ticks.gold.filter(pl.col("task").is_between(start, tasks.stop - 1))["task", "tag"].to_numpy().T
+            posterior[task - start] = 0
+            posterior[task[tag >= 0] - start, tag[tag >= 0]] = 1
+        yield tasks, own, posterior
+
+
+def _cells(mask: np.ndarray, posterior: np.ndarray, tasks: slice, tags: pl.Series) -> pl.DataFrame:
+    task, tag = np.nonzero(mask)
+    return pl.DataFrame({"task": task + tasks.start, "truth": tags.gather(tag), "confidence": posterior[mask]})

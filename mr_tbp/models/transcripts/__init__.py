@@ -1,0 +1,3 @@
+from mr_tbp.models.transcripts.model import Transcripts
+
+__all__ = ["Transcripts"]
