@@ -38,6 +38,9 @@ MODELS = {
     "investment": Entry("Investment", _EITHER, "Open answers; workers invest their trust in their claims"),
     "crh": Entry("CRH", ("mixed", *_EITHER), "Numbers and categories together, by a property column"),
     "catd": Entry("CATD", ("mixed", *_EITHER), "Long tails, where most workers make few claims"),
+    "ratings": Entry("Ratings", ("ordinal",), "The default for ratings: each rater's bias, spread and noise"),
+    "tags": Entry("Tags", ("multilabel",), "The default for sets of tags: who ticks too few or too many"),
+    "transcripts": Entry("Transcripts", ("text",), "The default for text: a weighted vote on each word"),
     "ltm": Entry("LTM", _LABELS, "Several truths per task"),
     "accu-copy": Entry("AccuCopy", _LABELS, "Finds who copies whom, and discounts the copies"),
     "correlated": Entry("Correlated", _LABELS, "Several truths per task, from correlated workers"),
@@ -50,6 +53,7 @@ MODELS = {
     "bradley-terry": Entry("BradleyTerry", ("pairwise",), "Scores from comparisons, with all judges alike"),
 }
 DEFAULTS = {"numeric": "tbp", "categorical": "consensus", "mixed": "crh", "pairwise": "noisy-bradley-terry"}
+DEFAULTS |= {"ordinal": "ratings", "multilabel": "tags", "text": "transcripts"}
 
 # The folders of `mr_tbp.models` that hold several models. Any other model has a file or a folder to itself.
 _FAMILIES = {

@@ -62,6 +62,8 @@ class Arguments:
         Where no column names the worker: "file", "sheet" or "row".
     split
         What stands between several labels in a cell. "" keeps every cell whole.
+    order
+        For ratings: the grades from lowest to highest, as a list or with commas between them.
     """
 
     name: ClassVar[str]  # The model's, in the catalog.
@@ -88,6 +90,7 @@ class Arguments:
     ignore_gold: bool = False
     worker_per: str | None = None
     split: str | None = None
+    order: str | Sequence[object] | None = None
 
     def __post_init__(self) -> None:
         with in_python_terms():

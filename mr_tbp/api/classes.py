@@ -358,3 +358,35 @@ class NoisyBradleyTerry(Estimator):
 @_estimator
 class BradleyTerry(Estimator):
     """A score per item from comparisons, with all judges alike and a tie as half a win."""
+
+
+@_estimator
+class Ratings(Estimator):
+    """The default for ratings: a bias, a spread and a noise per rater. Word scales need `order`.
+
+    Parameters
+    ----------
+    shared_error
+        The error that the whole crowd may share, in units of one claim's noise, which widens the
+        intervals and the probabilities. Give 0 where the crowd's opinion is itself the truth.
+    """
+
+    shared_error: float = 1.0
+
+
+@_estimator
+class Tags(Estimator):
+    """The default for sets of tags. `probas_` has a column per tag.
+
+    Parameters
+    ----------
+    threshold
+        Tags more probable than this are accepted.
+    """
+
+    threshold: float = 0.5
+
+
+@_estimator
+class Transcripts(Estimator):
+    """The default for text: a vote on each word, weighted by the workers' records."""

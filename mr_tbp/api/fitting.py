@@ -20,6 +20,7 @@ from mr_tbp.api.checkpoints import load_fit as load_fit
 from mr_tbp.api.inputs import check_gold, check_prior, digest, read_facts
 from mr_tbp.api.platforms import require_posix
 from mr_tbp.api.publishing import check_remote, publish
+from mr_tbp.api.reading import as_fitted, as_planned
 from mr_tbp.api.runners import open_engine
 from mr_tbp.api.spark import distributed
 from mr_tbp.core import loop
@@ -175,8 +176,9 @@ def fitting(
     began, folder = time.monotonic(), _folder(output) if output else None
     fit = checkpoints.latest(folder) if folder and resume else None
     earlier = fit.notes.get("work") if fit else None
+    claims, kind, settings = as_planned(claims, plan.model, plan.kind, plan.settings)
     claims, runner = distributed(claims, plan.runner)
-    plan = replace(plan, runner=runner)
+    plan = replace(plan, runner=runner, kind=kind, settings=settings)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder, earlier) as engine:
         claims = reachable(claims, mirror, engine.look if engine.remote else None)
         # A classifier's columns show that the labels are classes, even where they are numbers.
@@ -214,7 +216,7 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
     began, folder = time.monotonic(), _folder(output) if output else None
     round_truths = fit.round_truths if plan.round is None else plan.round
     fit = replace(fit, notes={}, state={}, round_truths=round_truths)
-    claims, runner = distributed(claims, plan.runner)
+    claims, runner = distributed(as_fitted(claims, fit), plan.runner)
     plan = replace(plan, runner=runner)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder) as engine:
         claims = reachable(claims, mirror, engine.look if engine.remote else None)

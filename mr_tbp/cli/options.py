@@ -69,6 +69,7 @@ model_options = option_group(
         help="See `mr-tbp models`. Default: by the type of the labels.",
     ),
     click.option("--type", "kind", type=click.Choice(list(catalog.DEFAULTS)), help="What the labels are."),
+    click.option("--order", metavar="GRADES", help="A rating scale from lowest to highest: 'low,mid,high'."),
     click.option("--levels", type=int, metavar="K", help="Difficulty levels. Default: chosen from the data."),
     click.option(
         "--scale", type=click.Choice(["plain", "log", "bounded"]), help="Default: chosen from the data."

@@ -14,6 +14,8 @@ from mr_tbp.kinds.kind import KNOWN, Kind, Scores
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, classes, is_whole, numbers_or_classes
 
+NO_TAG = "(none)"  # The label of the answer "none of these", among sets of tags.
+
 
 class Categories(Kind):
     name, dtype, baselines, several_known = "categorical", pl.String, ("vote",), True
@@ -80,16 +82,17 @@ class SeveralTruths(Categories):
 def _set_scores(tasks: pl.LazyFrame, known: pl.DataFrame, model: str, votes: pl.Expr) -> Scores:
     """Precision and recall over all pairs of task and label. `votes` is the baseline's list for each task."""
     scored = tasks.join(known.lazy(), on="task", how="semi").collect()
+    known = known.filter(KNOWN != NO_TAG)
     scores: Scores = {}
     for method, given in (
         (model, scored["task", "truth"]),
         ("vote", scored.select("task", x=votes).explode("x")),
     ):
-        pairs = given.select("task", known=pl.nth(1)).drop_nulls().unique()
+        pairs = given.select("task", known=pl.nth(1)).filter(KNOWN != NO_TAG).unique()
         right = len(pairs.join(known, on=["task", "known"]))
         scores[method] = {
             "precision": right / len(pairs) if len(pairs) else None,
-            "recall": right / len(known),
-            "f1": 2 * right / (len(pairs) + len(known)),
+            "recall": right / len(known) if len(known) else None,
+            "f1": 2 * right / both if (both := len(pairs) + len(known)) else 1.0,
         }
     return scores

@@ -28,6 +28,9 @@ class Kind(ABC):
     columns: ClassVar[Mapping[str, Any]]  # Of `truths.csv`, between the task and its count of claims.
     several_known: ClassVar[bool] = False  # Whether a file of truths may list several for a task.
     streams: ClassVar[bool] = True
+    kept: ClassVar[tuple[str, ...]] = ()  # Further columns of `shown`, for the details.
+    whole_cells: ClassVar[bool] = False  # Whether a cell that looks like a list is still one claim.
+    checks_spelling: ClassVar[bool] = True  # Whether labels that differ only in case earn a warning.
 
     @property
     def stored_as_numbers(self) -> bool:
@@ -36,6 +39,10 @@ class Kind(ABC):
     @property
     def truth_columns(self) -> list[str]:
         return ["task", *self.columns, "claims"]
+
+    def shaped(self, frame: pl.DataFrame, spelling: Spelling) -> pl.DataFrame:
+        """The reader's rows, as `parse` takes them."""
+        return frame
 
     @abstractmethod
     def parse(

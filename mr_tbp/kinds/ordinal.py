@@ -18,7 +18,7 @@ from mr_tbp.kinds.values import Spelling, classes, readable, uniques
 class Ordinal(Kind):
     """The model gives `scale`, the grades as `--order` lists them, by which the claims are counted."""
 
-    name, dtype, plain_model, baselines, streams = "ordinal", pl.String, None, ("mean", "median"), False
+    name, dtype, plain_model, baselines, streams = "ordinal", pl.String, None, ("median", "mean"), False
     columns: ClassVar = {"truth": pl.String} | dict.fromkeys(
         ["mean", "sd", "low", "high", "confidence"], pl.Float64
     )
@@ -76,18 +76,33 @@ class Ordinal(Kind):
         return measures
 
     def _scored(self, tasks: pl.DataFrame, model: str, mean: str, grade: str) -> Scores:
-        grades, counts = Grades.given(tasks["scale"][0]), tasks["counts"].to_numpy()
-        known = grades.value_at(places_of_truths(grades, tasks["task"], tasks["known"]))
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        middle = [(shares.cumsum(axis=1) < 0.5 + side).sum(axis=1) for side in (-1e-9, 1e-9)]
-        plain = {"mean": shares @ grades.values, "median": grades.values[middle].mean(axis=0)}
-        answers = {name: (values, values) for name, values in plain.items()}
+        grades, plain = scale_of(tasks), as_numbers(tasks)
+        answers = {name: (plain[name], plain[name]) for name in self.baselines}
         answers["truth"] = tasks[mean].to_numpy(), grades.value_at(grades.places(tasks[grade]))
         scored = tasks.with_columns(
             *(pl.DataFrame({"mean": x, "grade": y}).to_struct(name) for name, (x, y) in answers.items()),
-            known=known,
+            known=plain["known"],
         )
         return self._scores(scored.lazy(), model, "truth")
+
+
+ORDINAL = Ordinal()
+
+
+def scale_of(tasks: pl.DataFrame) -> Grades:
+    return Grades.given(tasks["scale"][0])
+
+
+def as_numbers(tasks: pl.DataFrame) -> dict[str, np.ndarray]:
+    """The `known` truths of these rows of details, and the plain mean and median of their claims."""
+    grades, counts = scale_of(tasks), tasks["counts"].to_numpy()
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    middle = np.array([(shares.cumsum(axis=1) < 0.5 + side).sum(axis=1) for side in (-1e-9, 1e-9)])
+    return {
+        "known": grades.value_at(places_of_truths(grades, tasks["task"], tasks["known"])),
+        "mean": shares @ grades.values,
+        "median": grades.values[middle].mean(axis=0),
+    }
 
 
 def places_of_truths(grades: Grades, tasks: pl.Series, truths: pl.Series) -> np.ndarray:

@@ -37,6 +37,7 @@ class Spelling:
     doubtful: str = ""  # The marks at which `1,200` or `1.200` is ambiguous unless other numbers tell.
     missing: tuple[str, ...] | None = None
     split: str | None = None
+    order: str | None = None  # The grades of a scale.
 
     def blanks(self, numeric: bool) -> list[str]:
         usual = _MISSING + _MISSING_NUMBERS if numeric else _MISSING

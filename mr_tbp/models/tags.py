@@ -56,13 +56,16 @@ class Ticks(NamedTuple):
             gold = lists.str.split(PROPERTY_SEPARATOR).to_frame("truth").with_row_index("task")
             gold = gold.drop_nulls().explode("truth").cast({"task": pl.Int64})
             gold = gold.filter((pl.col("truth") != NO_TAG) | (pl.len().over("task") == 1))
-            block.memo["ticks"] = block.known_labels, cls(
-                tags.names,
-                *np.divmod(answers, len(block.workers)),
-                block.task[ticked],
-                block.worker[ticked],
-                tags.find(block.labels)[block.value[ticked]],
-                gold.with_columns(tag=tags.find(NameIndex.of(gold["truth"]))),
+            block.memo["ticks"] = (
+                block.known_labels,
+                cls(
+                    tags.names,
+                    *np.divmod(answers, len(block.workers)),
+                    block.task[ticked],
+                    block.worker[ticked],
+                    tags.find(block.labels)[block.value[ticked]],
+                    gold.with_columns(tag=tags.find(NameIndex.of(gold["truth"]))),
+                ),
             )
         return block.memo["ticks"][1]
 
@@ -86,7 +89,9 @@ class Tags(Model):
         if summary.open_answers or is_tag.sum() > MAX_TAGS:
             raise InputError(f"there are over {MAX_TAGS:,} tags, which is the limit; use --model ltm")
         ticks, workers = Ticks.of(sample, is_tag), sample.claims_by_task
-        cells, votes = np.unique(ticks.task.astype(np.int64) * len(ticks.tags) + ticks.tag, return_counts=True)
+        cells, votes = np.unique(
+            ticks.task.astype(np.int64) * len(ticks.tags) + ticks.tag, return_counts=True
+        )
         task, tag = np.divmod(cells, max(len(ticks.tags), 1))
         share = votes / workers[task]
         totals = {
@@ -175,7 +180,9 @@ class Tags(Model):
         return {"recall": recall, "false_positive_rate": false, "prevalence": shares}
 
 
-def _posteriors(parameters: Parameters, block: Block, ticks: Ticks) -> Iterator[tuple[slice, slice, np.ndarray]]:
+def _posteriors(
+    parameters: Parameters, block: Block, ticks: Ticks
+) -> Iterator[tuple[slice, slice, np.ndarray]]:
     """Some tasks at a time: those tasks, their ticks, and the table of tasks by tags."""
     false, recall = parameters.workers["rates"].T
     recall = np.maximum(recall, false)  # A tick never counts against its tag.
@@ -183,7 +190,9 @@ def _posteriors(parameters: Parameters, block: Block, ticks: Ticks) -> Iterator[
     evidence = (np.log(recall / false) - silence)[ticks.worker]
     silence = np.bincount(ticks.answer_task, silence[ticks.answer_worker], len(block))
     known = parameters.shared["prevalence"][parameters.shared["prevalence"] > 0]
-    prevalence = np.append(known, np.full(len(ticks.tags) - len(known), np.median(known) if len(known) else 0.5))
+    prevalence = np.append(
+        known, np.full(len(ticks.tags) - len(known), np.median(known) if len(known) else 0.5)
+    )
     prior, step = np.log(prevalence / (1 - prevalence)), _CELLS // max(len(ticks.tags), 1)
     for start in range(0, len(block), step):
         tasks = slice(start, min(start + step, len(block)))
@@ -192,7 +201,11 @@ def _posteriors(parameters: Parameters, block: Block, ticks: Ticks) -> Iterator[
         np.add.at(log_odds, (ticks.task[own] - start, ticks.tag[own]), evidence[own])
         posterior = sigmoid(log_odds)
         if len(ticks.gold):
-            task, tag = ticks.gold.filter(pl.col("task").is_between(start, tasks.stop - 1))["task", "tag"].to_numpy().T
+            task, tag = (
+                ticks.gold.filter(pl.col("task").is_between(start, tasks.stop - 1))["task", "tag"]
+                .to_numpy()
+                .T
+            )
             posterior[task - start] = 0
             posterior[task[tag >= 0] - start, tag[tag >= 0]] = 1
         yield tasks, own, posterior
@@ -200,4 +213,6 @@ def _posteriors(parameters: Parameters, block: Block, ticks: Ticks) -> Iterator[
 
 def _cells(mask: np.ndarray, posterior: np.ndarray, tasks: slice, tags: pl.Series) -> pl.DataFrame:
     task, tag = np.nonzero(mask)
-    return pl.DataFrame({"task": task + tasks.start, "truth": tags.gather(tag), "confidence": posterior[mask]})
+    return pl.DataFrame(
+        {"task": task + tasks.start, "truth": tags.gather(tag), "confidence": posterior[mask]}
+    )

@@ -34,7 +34,9 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
         for name, dtype in kind.columns.items()
     )
     truths = truths.with_columns(
-        pl.Series(name, columns[name], nan_to_null=True) for name in _FOR_DETAILS if name in columns
+        pl.Series(name, columns[name], nan_to_null=True)
+        for name in (*_FOR_DETAILS, *kind.kept)
+        if name in columns
     )
     if PROBABILITIES in columns:
         truths = truths.with_columns(columns[PROBABILITIES].alias(PROBABILITIES))

@@ -59,6 +59,9 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
         if rows.binned and "categorical" in allowed:
             _log.info("Taking the labels as categories, since some are ranges of numbers")
             return "categorical"
+        if "multilabel" in allowed and _holds_sets(rows):
+            _log.info("Taking the labels as sets of tags, since some answers list several")
+            return "multilabel"
         if len(allowed) == 1:  # Then the start is enough to show a mistaken model.
             rows = replace(rows, frame=rows.frame.head(20_000))
         values, problems = numbers(rows.frame["label"], rows.spelling)
@@ -108,15 +111,26 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
     for whose, part in runs or [("the labels", total)]:
         if part.short_run:
             found = f"{whose} are whole numbers from {min(part.values):g} to {max(part.values):g}"
-            if model:
-                _log.info(f"Taking the labels as categories: {found}. For ratings, add --type numeric")
+            if model or (total.values <= {0, 1} and not word):
+                _log.info(f"Taking the labels as categories: {found}. For numbers, add --type numeric")
                 return "categorical"
             raise InputError(
                 (f"{word} {NO_NUMBER}, and otherwise " if word else "")
                 + f"{found}, which may be ratings or class codes; "
-                "say which with --type numeric or --type categorical, or choose a --model"
+                "say which with --type ordinal (grades, where 2 lies between 1 and 3), --type categorical "
+                "(codes with no order) or --type numeric (counts and amounts)"
             )
     return "numeric"
+
+
+def _holds_sets(rows: Rows) -> bool:
+    """Whether one line gives a worker several different words for a task. Numbers there may be repeats."""
+    frame = rows.frame.head(20_000)
+    if rows.anonymous or "worker" not in frame.columns or frame[LINE].is_unique().all():
+        return False
+    answer = [name for name in (LINE, "task", "worker", "property") if name in frame.columns]
+    several = frame.drop_nulls("label").filter(pl.col("label").n_unique().over(answer) > 1)
+    return len(several) > 2 * numbers(several["label"], rows.spelling)[0].count()
 
 
 def _unit(labels: pl.Series) -> str | None:

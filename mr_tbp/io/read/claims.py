@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter, deque
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +69,12 @@ class ClaimSource:
         self.pseudonyms, self.units = Pseudonyms(), Units()
         self.types: dict[str, str] | None = None  # Those on which all the tables read so far agree.
 
+    def with_options(self, **changes: Any) -> "ClaimSource":
+        """The same claims, to be read in another way. Nothing of them has been read yet."""
+        changed = copy(self)
+        changed.options = replace(self.options, **changes)
+        return changed
+
     @cached_property
     def anonymous(self) -> bool:
         """Whether nothing tells who made each claim."""
@@ -85,7 +92,11 @@ class ClaimSource:
             parsed = convert(rows, kind, whole=whole, units=self.units)
             self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
             if len(parsed.batch):
-                if not some and parsed.batch["label"].dtype == pl.String:
+                if (
+                    not some
+                    and parsed.batch["label"].dtype == pl.String
+                    and kinds.named(kind).checks_spelling
+                ):
                     warn_of_labels(parsed.batch["label"], self.options)
                 _check_heavy_tasks(parsed.batch["task"], heavy)
                 some = True

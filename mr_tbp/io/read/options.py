@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mr_tbp.errors import InputError
+from mr_tbp.kinds.grades import order_line
 
 MAX_LINE_BYTES = 16 * 2**20  # Of one record, with any line breaks inside its quotes.
 MAX_COLUMNS = 20_000
@@ -28,6 +29,7 @@ class ReadOptions:
     ignore_gold: bool = False  # That of an export.
     worker_per: str | None = None
     split: str | None = None  # Between the labels of a cell. If empty, every cell is one label.
+    order: str | None = None  # The grades of a scale, from lowest to highest. A list becomes one line.
 
     def given(self, role: str) -> tuple[str, ...]:
         """What the user named for a role."""
@@ -51,6 +53,8 @@ class ReadOptions:
             raise InputError("--worker-per sheet reads every sheet, and --sheet only one; give one of them")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.order is not None:
+            object.__setattr__(self, "order", order_line(self.order))
         if self.missing is not None:
             words = [self.missing] if isinstance(self.missing, str) else self.missing
             object.__setattr__(self, "missing", tuple(map(str, words)))

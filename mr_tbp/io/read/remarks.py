@@ -54,7 +54,7 @@ def warn_of_overlap(survey: ClaimSummary, several_truths: bool) -> None:
         _log.warning(
             f"{repeats:,} of {counts.rows:,} rows are a worker's further answers to a task, and are merged "
             "as repeats into one voice. If they answer different questions, add --property or a second "
-            "--task; if several labels can be true, use --model ltm"
+            "--task; if several labels can be true, use --type multilabel"
         )
     warn_if_alone(voices, counts.tasks)
 

@@ -156,7 +156,8 @@ def convert(
     With `whole`, ids and classes that came as whole numbers are not written out as text.
     `units` are those of the earlier rows.
     """
-    frame, rejected = rows.frame, list(rows.rejected)
+    frame = rows.frame if kind is None else kinds.named(kind).shaped(rows.frame, rows.spelling)
+    rejected = list(rows.rejected)
     count = len(frame) + len(rejected) + rows.dropped.total()
     check_kind(frame, kind, rows.name)
     if kind is None:

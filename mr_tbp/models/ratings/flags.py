@@ -41,4 +41,7 @@ def flags(records: np.ndarray) -> Columns:
         else:
             names[row], reason = "random", f"do not follow {figure}"
         reasons[row] = f"{count[row]:.0f} ratings {reason}"
-    return {"flag": pl.Series(names.tolist(), dtype=pl.String), "flag_reason": pl.Series(reasons.tolist(), dtype=pl.String)}
+    return {
+        "flag": pl.Series(names.tolist(), dtype=pl.String),
+        "flag_reason": pl.Series(reasons.tolist(), dtype=pl.String),
+    }

@@ -112,7 +112,9 @@ class Ratings(Model):
         traits, shared = parameters.workers["traits"], parameters.shared
         precision = shared["prior_sd"] ** -2
         covariance = np.linalg.inv(statistics["information"] + np.diag(precision))
-        step = np.einsum("wij,wj->wi", covariance, statistics["gradient"] - (traits - shared["usual"]) * precision)
+        step = np.einsum(
+            "wij,wj->wi", covariance, statistics["gradient"] - (traits - shared["usual"]) * precision
+        )
         longest = _LONGEST_STEP * np.maximum(shared["prior_sd"], 1)
         traits = traits + step.clip(-longest, longest)
         traits[:, NOISE] = np.maximum(traits[:, NOISE], np.log(_LEAST_NOISE))
@@ -130,12 +132,17 @@ class Ratings(Model):
         usual[NOISE] = middle[NOISE]
         places = np.linspace(0, 1, len(totals["seen"]))
         kernel = np.exp(-(((places[:, None] - places) / _SMOOTHING) ** 2) / 2)
-        prior = kernel @ (totals["seen"] / kernel.sum(axis=0)) + (1 + 3e-3 * totals["seen"].sum()) / len(places)
+        prior = kernel @ (totals["seen"] / kernel.sum(axis=0)) + (1 + 3e-3 * totals["seen"].sum()) / len(
+            places
+        )
         shared = parameters.shared | {"usual": usual, "prior": prior / prior.sum()}
         return Parameters(parameters.workers | {"traits": traits}, shared)
 
     def conclude(
-        self, parameters: Parameters, summary: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
+        self,
+        parameters: Parameters,
+        summary: ClaimSummary,
+        run: Callable[[Parameters], tuple[Tables, Totals]],
     ) -> Parameters:
         if not summary.counts.gold:
             return parameters
@@ -166,7 +173,9 @@ class Ratings(Model):
         shared, grades = parameters.shared, scale_of(parameters.shared)
         theta, theta_variance, mean, variance = _estimates(parameters, block)
         known, own_sd = _known(shared, block), np.sqrt(variance)
-        line = gold.line(shared["gold"] - gold.terms(mean, variance, known), mean, float(shared["variance_of_means"]))
+        line = gold.line(
+            shared["gold"] - gold.terms(mean, variance, known), mean, float(shared["variance_of_means"])
+        )
         allowance = (self.shared_error * _LOGISTIC_SD * np.exp(shared["usual"][NOISE])) ** 2
         theta, theta_variance, mean, allowance = (
             crowd + line.share * (told - crowd)
@@ -180,7 +189,11 @@ class Ratings(Model):
         up_to = ndtr((edges - theta[:, None]) / np.sqrt(theta_variance + allowance + 1e-12)[:, None])
         chances, grade = np.diff(up_to, prepend=0, append=1), np.searchsorted(edges, theta)
         names, sd = pl.Series(grades.names), np.sqrt(variance + allowance)
-        columns = {"held_out": grades.value_at(mean), "held_out_grade": names.gather(grade)} if block.has_gold else {}
+        columns = (
+            {"held_out": grades.value_at(mean), "held_out_grade": names.gather(grade)}
+            if block.has_gold
+            else {}
+        )
 
         given = ~np.isnan(known)
         mean[given], sd[given], grade[given] = known[given], 0, np.searchsorted(edges, known[given])
@@ -250,7 +263,9 @@ def _estimates(parameters: Parameters, block: Block) -> tuple[np.ndarray, ...]:
     shared, grades = parameters.shared, len(parameters.shared["habits"])
     theta, variance = np.empty((2, len(block)))
     for part in _graded(shared, block)[1]:
-        log_posterior = part.counts @ np.log(likelihood(parameters, part)[0]) + _TEMPER * np.log(shared["prior"])
+        log_posterior = part.counts @ np.log(likelihood(parameters, part)[0]) + _TEMPER * np.log(
+            shared["prior"]
+        )
         theta[part.tasks], variance[part.tasks] = moments(log_posterior, grid(grades))
     theta += (grades - 1) / 2
     # Noise under about a third of a grade would make steps of the expected grade.

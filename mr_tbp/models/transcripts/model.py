@@ -89,7 +89,10 @@ class Transcripts(Model):
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         workers = parameters.workers
-        return {"accuracy": workers["accuracy"], "words": pl.Series(np.rint(workers["words"]), dtype=pl.Int64)}
+        return {
+            "accuracy": workers["accuracy"],
+            "words": pl.Series(np.rint(workers["words"]), dtype=pl.Int64),
+        }
 
     def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         return {"word_accuracy": float(parameters.shared["accuracy"])}
@@ -102,7 +105,9 @@ def _stepped(accuracy: np.ndarray, sums: Tables, prior: np.ndarray | float) -> n
 
 
 def _weights(parameters: Parameters, block: Block) -> np.ndarray:
-    own, usual = (np.log(x["accuracy"] / (1 - x["accuracy"])) for x in (parameters.workers, parameters.shared))
+    own, usual = (
+        np.log(x["accuracy"] / (1 - x["accuracy"])) for x in (parameters.workers, parameters.shared)
+    )
     return np.maximum(_USUAL_WEIGHT + own - usual, _LEAST_WEIGHT)[block.worker] * block.weight
 
 

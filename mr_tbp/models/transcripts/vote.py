@@ -46,7 +46,9 @@ def vote(
     return texts, 1 - doubt / np.maximum(slots, 1)
 
 
-def _slots(words: Words, text: np.ndarray, task: np.ndarray, pivot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _slots(
+    words: Words, text: np.ndarray, task: np.ndarray, pivot: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The slot of each word of each claim, numbered in the order of the answers; and each slot's task."""
     from rapidfuzz.distance import Levenshtein
 
@@ -58,7 +60,9 @@ def _slots(words: Words, text: np.ndarray, task: np.ndarray, pivot: np.ndarray) 
     # Each claim gets one place past its end, for the words that it drops there.
     starts = np.concatenate([[0], (lengths + 1).cumsum()])
     at = starts[claim] + np.array(flat[2::3], np.int64)
-    inserted, dropped = (np.bincount(at[action == name], minlength=starts[-1]) for name in ("insert", "delete"))
+    inserted, dropped = (
+        np.bincount(at[action == name], minlength=starts[-1]) for name in ("insert", "delete")
+    )
 
     # With that place, every claim passes as many pivot words as its pivot has, and one more.
     passed = (dropped + 1 - inserted).cumsum() - 1 + inserted
@@ -82,7 +86,11 @@ def _slots(words: Words, text: np.ndarray, task: np.ndarray, pivot: np.ndarray) 
 def _winners(slot: np.ndarray, choice: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per slot, the choice with the most weight, and that weight. Of tied ones the first claim's wins."""
     ballots = pl.DataFrame({"ballot": slot << 32 | choice, "weight": weight})
-    sums = ballots.group_by("ballot", maintain_order=True).sum().sort(pl.col("ballot") // 2**32, maintain_order=True)
+    sums = (
+        ballots.group_by("ballot", maintain_order=True)
+        .sum()
+        .sort(pl.col("ballot") // 2**32, maintain_order=True)
+    )
     ballot, support = sums["ballot"].to_numpy(), sums["weight"].to_numpy(writable=True)
     winner = best(support, np.concatenate([[0], np.bincount(ballot >> 32).cumsum()]))[0]
     return ballot[winner] & 0xFFFFFFFF, support[winner]

@@ -144,5 +144,6 @@ def _finished(rows: Rows, with_property: bool, anonymous: bool) -> Rows:
         dropped.update(frame["why"].filter(lost).fill_null("blank label"))
         frame = frame.filter(~lost)
     left_out = Counter(frame["why"].drop_nulls())
+    frame = frame.with_columns(left_out=pl.col("why").is_not_null())
     frame = frame.drop("field", "why", "absent", *["property"] * (not with_property), *["worker"] * anonymous)
     return with_ids(replace(rows, frame=frame, left_out=left_out, dropped=dropped))

@@ -106,7 +106,7 @@ def table_layout(
     width = max(map(len, [names, *body]))
     if width > MAX_COLUMNS:
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit")
-    spelling = Spelling(options.decimal, doubtful, options.missing, options.split)
+    spelling = Spelling(options.decimal, doubtful, options.missing, options.split, options.order)
     usual_width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     layout = Layout(
         tuple(names), spelling=spelling, width=max(len(names), usual_width), header_lines=header_lines
@@ -217,7 +217,9 @@ def records_layout(
     ]
     if roles == CLAIMS and not options.wide and (export := export_of_record(records[0])):
         return Layout(
-            tuple(names), export, spelling=Spelling(options.decimal, "", options.missing, options.split)
+            tuple(names),
+            export,
+            spelling=Spelling(options.decimal, "", options.missing, options.split, options.order),
         )
     rows = [[cell_text(record.get(key)) or "" for key in names] for record in records]
     return replace(
