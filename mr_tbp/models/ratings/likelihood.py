@@ -53,21 +53,40 @@ def grid(grades: int) -> np.ndarray:
     return np.linspace(-reach, reach, int(np.clip(8 * grades + 1, 41, 129)))
 
 
-def likelihood(parameters: Parameters, part: Part) -> tuple[np.ndarray, np.ndarray]:
-    """By pair and θ: the grade's chance, and the gradient of its log by the worker's traits."""
-    habits = parameters.shared["habits"]
-    bias, spread, noise, guessing = parameters.workers["traits"][part.worker].T[:, :, None]
-    scaled, noise, guessing = np.exp(spread) * grid(len(habits)), np.exp(noise), sigmoid(guessing)
-    edges = np.concatenate([[-_FAR], np.arange(1, len(habits)) - len(habits) / 2, [_FAR]])
-    lower, upper = ((edges[part.grade + side, None] - bias - scaled) / noise for side in (0, 1))
-    below, up_to = sigmoid(lower), sigmoid(upper)
-    careful = (1 - guessing) * (up_to - below)
-    chance = careful + guessing * habits[part.grade, None]
+class Likelihood:
+    """Of a part's pairs of worker and grade. The tables are by pair and θ."""
 
-    at_lower, at_upper = ((1 - guessing) * x * (1 - x) / chance for x in (below, up_to))
-    by_bias = (at_lower - at_upper) / noise
-    by_noise = at_lower * lower - at_upper * upper
-    return chance, np.stack([by_bias, by_bias * scaled, by_noise, 1 - careful / chance - guessing], axis=1)
+    def __init__(self, parameters: Parameters, part: Part) -> None:
+        habits = parameters.shared["habits"]
+        bias, spread, noise, guessing = parameters.workers["traits"][part.worker].T[:, :, None]
+        self.scaled, self.noise = np.exp(spread) * grid(len(habits)), np.exp(noise)
+        self.guessing = sigmoid(guessing)
+        edges = np.concatenate([[-_FAR], np.arange(1, len(habits)) - len(habits) / 2, [_FAR]])
+        # The grade's two edges, in units of the noise from what the worker perceives on average.
+        self.edges = [(edges[part.grade + side, None] - bias - self.scaled) / self.noise for side in (0, 1)]
+        self.below = [sigmoid(edge) for edge in self.edges]
+        self.careful = (1 - self.guessing) * (self.below[1] - self.below[0])
+        self.chance = self.careful + self.guessing * habits[part.grade, None]
+
+    def derivatives(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Per pair, by the traits: the gradient of the expected log likelihood, and its curvature.
+
+        A careful grade has the log chance ln σ(upper) + ln σ(-lower) + ln(1 - exp(lower - upper)).
+        The curvature is Gauss-Newton's, which is never negative.
+        """
+        careful, total = counts * self.careful / self.chance, counts.sum(axis=1)
+        gradient, curvature = np.zeros((len(counts), 4)), np.zeros((len(counts), 4, 4))
+        for side, (edge, below) in enumerate(zip(self.edges, self.below, strict=True)):
+            moves = np.stack(np.broadcast_arrays(1 / self.noise, self.scaled / self.noise, edge), axis=1)
+            gradient[:, :3] += np.einsum("pig,pg->pi", moves, careful * (below - side))
+            curvature[:, :3, :3] += moves * (careful * below * (1 - below))[:, None] @ moves.mT
+        width, careful = np.minimum(self.edges[1][:, 0] - self.edges[0][:, 0], 100), careful.sum(axis=1)
+        gradient[:, NOISE] -= careful * width / np.expm1(width)
+        curvature[:, NOISE, NOISE] += careful * (width / 2 / np.sinh(width / 2)) ** 2
+        guessing = self.guessing[:, 0]
+        gradient[:, GUESSING] = total - careful - total * guessing
+        curvature[:, GUESSING, GUESSING] = total * guessing * (1 - guessing)
+        return gradient, curvature
 
 
 def normalised(log_posterior: np.ndarray) -> np.ndarray:

@@ -27,9 +27,9 @@ from mr_tbp.models.ratings.likelihood import (
     GUESSING,
     NOISE,
     SPREAD,
+    Likelihood,
     Part,
     grid,
-    likelihood,
     moments,
     normalised,
     parts,
@@ -93,14 +93,14 @@ class Ratings(Model):
         gradient, information = np.zeros((len(block.workers), 4)), np.zeros((len(block.workers), 4, 4))
         seen, checked = np.zeros(len(shared["prior"])), block.claims_by_task > 1
         for part in own_parts:
-            chance, slopes = likelihood(parameters, part)
-            posterior = normalised(part.counts @ np.log(chance) + np.log(shared["prior"]))
+            likelihood = Likelihood(parameters, part)
+            posterior = normalised(part.counts @ np.log(likelihood.chance) + np.log(shared["prior"]))
             posterior *= checked[part.tasks, None]  # A lone claim says nothing of its worker.
             seen += posterior.sum(axis=0)
-            weighted = slopes * (part.counts.T @ posterior)[:, None]
+            slopes, curvatures = likelihood.derivatives(part.counts.T @ posterior)
             workers, starts = np.unique(part.worker, return_index=True)
-            gradient[workers] += np.add.reduceat(weighted.sum(axis=2), starts)
-            information[workers] += np.add.reduceat(weighted @ slopes.transpose(0, 2, 1), starts)
+            gradient[workers] += np.add.reduceat(slopes, starts)
+            information[workers] += np.add.reduceat(curvatures, starts)
         totals = {"seen": seen}
         if "collecting" in shared:
             _, _, mean, variance = _estimates(parameters, block)
@@ -176,7 +176,8 @@ class Ratings(Model):
         line = gold.line(
             shared["gold"] - gold.terms(mean, variance, known), mean, float(shared["variance_of_means"])
         )
-        allowance = (self.shared_error * _LOGISTIC_SD * np.exp(shared["usual"][NOISE])) ** 2
+        # One claim's noise includes its rounding to a grade.
+        allowance = self.shared_error**2 * ((_LOGISTIC_SD * np.exp(shared["usual"][NOISE])) ** 2 + 1 / 12)
         theta, theta_variance, mean, allowance = (
             crowd + line.share * (told - crowd)
             for crowd, told in zip(
@@ -263,7 +264,7 @@ def _estimates(parameters: Parameters, block: Block) -> tuple[np.ndarray, ...]:
     shared, grades = parameters.shared, len(parameters.shared["habits"])
     theta, variance = np.empty((2, len(block)))
     for part in _graded(shared, block)[1]:
-        log_posterior = part.counts @ np.log(likelihood(parameters, part)[0]) + _TEMPER * np.log(
+        log_posterior = part.counts @ np.log(Likelihood(parameters, part).chance) + _TEMPER * np.log(
             shared["prior"]
         )
         theta[part.tasks], variance[part.tasks] = moments(log_posterior, grid(grades))
