@@ -79,7 +79,10 @@ class Likelihood:
         for side, (edge, below) in enumerate(zip(self.edges, self.below, strict=True)):
             moves = np.stack(np.broadcast_arrays(1 / self.noise, self.scaled / self.noise, edge), axis=1)
             gradient[:, :3] += np.einsum("pig,pg->pi", moves, careful * (below - side))
-            curvature[:, :3, :3] += moves * (careful * below * (1 - below))[:, None] @ moves.mT
+            # Beyond the edge the curvature fades while the slope stays, so a bound takes its place.
+            beyond = edge < -0.01 if side else edge > 0.01
+            bend = np.divide(below - 0.5, edge, out=below * (1 - below), where=beyond)
+            curvature[:, :3, :3] += moves * (careful * bend)[:, None] @ moves.mT
         width, careful = np.minimum(self.edges[1][:, 0] - self.edges[0][:, 0], 100), careful.sum(axis=1)
         gradient[:, NOISE] -= careful * width / np.expm1(width)
         curvature[:, NOISE, NOISE] += careful * (width / 2 / np.sinh(width / 2)) ** 2
