@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, Protocol, Self, TypeAlias, TypeVar
 import pandas as pd
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.api.arguments import Arguments
 from mr_tbp.api.fitting import fitting, predicting, with_types
 from mr_tbp.api.frames import by_class, to_pandas
@@ -326,7 +327,8 @@ class Estimator(Arguments):
     def _by_class(self, outcome: Outcome) -> pd.DataFrame:
         if PROBABILITIES not in outcome.results().columns:
             raise NotFitted(f"{self.name} gives no probabilities of classes")
-        return by_class(probability_rows(outcome.results()), outcome.fit.labels.names, outcome.types)
+        classes = kinds.named(outcome.fit.kind).classes(outcome.fit.labels.names)
+        return by_class(probability_rows(outcome.results()), classes, outcome.types)
 
     def _evaluation(self, folder: Folder, truth: ByTask | None) -> dict[str, Any]:
         from mr_tbp.report.evaluation import evaluate

@@ -20,7 +20,7 @@ from mr_tbp.api.checkpoints import load_fit as load_fit
 from mr_tbp.api.inputs import check_gold, check_prior, digest, read_facts
 from mr_tbp.api.platforms import require_posix
 from mr_tbp.api.publishing import check_remote, publish
-from mr_tbp.api.reading import as_fitted, as_planned
+from mr_tbp.api.reading import as_fitted, as_planned, with_tag_columns
 from mr_tbp.api.runners import open_engine
 from mr_tbp.api.spark import distributed
 from mr_tbp.core import loop
@@ -181,6 +181,7 @@ def fitting(
     plan = replace(plan, runner=runner, kind=kind, settings=settings)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder, earlier) as engine:
         claims = reachable(claims, mirror, engine.look if engine.remote else None)
+        claims = with_tag_columns(claims, plan.kind)
         # A classifier's columns show that the labels are classes, even where they are numbers.
         of_classes = plan.prior is not None and not plan.model
         name, kind = choose(claims, plan.model, plan.kind or ("categorical" if of_classes else None))
@@ -220,6 +221,7 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
     plan = replace(plan, runner=runner)
     with Mirror() as mirror, open_engine(plan.runner, plan.runner_options, folder) as engine:
         claims = reachable(claims, mirror, engine.look if engine.remote else None)
+        claims = with_tag_columns(claims, fit.kind)
         claims.pseudonyms.recognise(fit.workers.names)
         facts = read_facts(claims, *_fact_sources(plan, mirror), fit.model, fit.kind)
         survey = _group(engine, claims, fit.kind, facts)

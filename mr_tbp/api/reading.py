@@ -5,6 +5,8 @@ from typing import Any
 from mr_tbp import catalog, kinds
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
+from mr_tbp.io.read.layouts.columns import find_columns
+from mr_tbp.io.read.layouts.layout import NoHeader
 from mr_tbp.storage.fit import Fit
 
 
@@ -32,3 +34,22 @@ def as_fitted(claims: ClaimSource, fit: Fit) -> ClaimSource:
 def _for_kind(claims: ClaimSource, kind: str | None) -> ClaimSource:
     whole = kind and kinds.named(kind).whole_cells and claims.options.split is None
     return claims.with_options(split="") if whole else claims
+
+
+def with_tag_columns(claims: ClaimSource, kind: str | None) -> ClaimSource:
+    """Where tags have no label column, all but the ids are a column per tag, if they hold only ticks."""
+    if kind != "multilabel" or claims.options.label:
+        return claims
+    try:
+        claims.first_rows()
+    except NoHeader as error:
+        found = find_columns(error.names, ("task", "worker"), claims.options)
+        tags = [name for name in error.names if name and not any(name in ids for ids in found.values())]
+        if len(tags) < 2 or not all(found.values()):
+            raise
+        claims = claims.with_options(label=tags)
+        if (rows := claims.first_rows()) and "property" in kinds.named(kind).shaped(
+            rows.frame, rows.spelling
+        ):
+            raise
+    return claims

@@ -57,6 +57,10 @@ class Kind(ABC):
         """A model's columns, as users see them."""
         return columns
 
+    def classes(self, labels: pl.Series) -> pl.Series:
+        """Those of a fit's labels that have a column in a table of probabilities, even if it is all 0."""
+        return labels
+
     def rounded(self, truths: pl.DataFrame) -> pl.DataFrame:
         """For `--round`."""
         return truths

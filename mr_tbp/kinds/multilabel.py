@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.kinds.categories import NO_TAG, SeveralTruths
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, as_text, classes, trimmed
@@ -27,6 +28,10 @@ class Multilabel(SeveralTruths):
         answer = pl.struct(pl.exclude("label"))
         empty = pl.col("label").is_null().all().over(answer) & answer.is_first_distinct()
         return frame.filter(pl.col("label").is_not_null() | empty)
+
+    def classes(self, labels: pl.Series) -> pl.Series:
+        """Gold is among the labels as whole lists."""
+        return labels.filter((labels != NO_TAG) & ~labels.str.contains(PROPERTY_SEPARATOR))
 
     def parse(
         self, frame: pl.DataFrame, spelling: Spelling, units: Units

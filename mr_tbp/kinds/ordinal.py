@@ -43,6 +43,10 @@ class Ordinal(Kind):
         bad = grades.is_null() & labels.is_not_null()
         return grades, pl.select(pl.when(bad).then(pl.lit(problem))).to_series() if bad.any() else None
 
+    def classes(self, labels: pl.Series) -> pl.Series:
+        """The labels include gold that lies between the grades."""
+        return labels.clear()
+
     def of_gold(self, gold: pl.Expr) -> dict[str, pl.Expr]:
         """The model fills in the rest, as only it knows the scale."""
         return {"truth": pl.coalesce("truth", gold), "sd": pl.lit(0.0), "confidence": pl.lit(1.0)}

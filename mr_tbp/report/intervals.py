@@ -70,6 +70,7 @@ class Measure(NamedTuple):
 MEASURES = {
     "rmse": Measure("Off by {} (RMSE)", number, root_interval, -1, 0.5),
     "accuracy": Measure("{} right", percent, share_interval, 1),
+    "wer": Measure("A word error rate of {}", percent, error_interval, -1),
     "f1": Measure("An F1 of {}", number, share_interval, 1),
 }
 

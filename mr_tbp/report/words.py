@@ -18,9 +18,11 @@ TITLES = {
     "precision": "precision",
     "recall": "recall",
     "f1": "F1",
+    "wer": "word error",
     "spearman": "Spearman",
 }
 MEANINGS = {
+    "wer": "Word error counts the words to insert, delete or replace, over those of the truth.",
     "rmse": "RMSE is the root of the mean squared error, which large misses dominate. MAE is the mean miss.",
     "bias": "Bias is how far the answers run high.",
     "confidence": "The mean confidence should be near the accuracy.",

@@ -4,10 +4,16 @@ import json
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import mr_tbp
+from mr_tbp.cli import cli
 from tests.answer_crowds import claims_of, rating_crowd, tag_crowd, text_crowd
-from tests.support import invoke
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+
 
 KINDS = {
     "ordinal": (mr_tbp.Ratings, rating_crowd, "task,truth,mean,sd,low,high,confidence,claims"),
@@ -47,13 +53,15 @@ def test_every_command(kind, gold, tmp_path, monkeypatch):
     run("fit", "claims.jsonl", "-o", "out", *told)
     truths = pd.read_csv("out/truths.csv")
     assert ",".join(truths.columns) == KINDS[kind][2]
-    assert json.loads(run("evaluate", "out", "--truth", "truth.csv", "--json"))["scored"] == 60 - 20 * gold
+    assert json.loads(run("evaluate", "out", "truth.csv", "--json"))["scored"] == 60 - 20 * gold
     run("report", "out")
     run("report", "out", "--truth", "truth.csv")
     assert "open,1," in run("next", "out", "--budget", "1")
     run("predict", "claims.jsonl", "--from", "out", "-o", "again")
     again = pd.read_csv("again/truths.csv")
-    pd.testing.assert_frame_equal(*(x[~x["task"].isin(truth.index[:20])].reset_index(drop=True) for x in (truths, again)))
+    pd.testing.assert_frame_equal(
+        *(x[~x["task"].isin(truth.index[:20])].reset_index(drop=True) for x in (truths, again))
+    )
 
 
 def test_small_whole_numbers_get_a_question_unless_they_are_0_and_1(tmp_path):
@@ -61,6 +69,7 @@ def test_small_whole_numbers_get_a_question_unless_they_are_0_and_1(tmp_path):
         claims_of(*(("t", f"w{n}", x) for n, x in enumerate(labels))).to_csv(tmp_path / "c.csv", index=False)
         return invoke("fit", tmp_path / "c.csv", "-o", tmp_path / "out")
 
-    assert "--type ordinal (grades" in fit(1, 2, 3).output
+    with pytest.raises(mr_tbp.InputError, match=r"--type ordinal \(grades"):
+        fit(1, 2, 3)
     assert fit(0, 1, 1).exit_code == 0
     assert json.loads((tmp_path / "out/run.json").read_text())["type"] == "categorical"

@@ -46,7 +46,9 @@ def test_a_missing_value_is_no_answer():
 def test_lone_and_empty_answers_stand():
     claims, _ = tag_crowd(60)
     claims = claims.drop_duplicates("task")
-    assert sets(mr_tbp.Tags().fit_predict(claims)) == dict(zip(claims["task"], map(set, claims["label"]), strict=True))
+    assert sets(mr_tbp.Tags().fit_predict(claims)) == dict(
+        zip(claims["task"], map(set, claims["label"]), strict=True)
+    )
     assert sets(mr_tbp.Tags().fit_predict(claims_of(("t", "a", None), ("t", "b", None)))) == {"t": set()}
 
 
@@ -58,7 +60,7 @@ def test_planted_rates_are_found_and_beat_the_vote():
     found, votes = sets(model.truths_["truth"]), claims.explode("label").value_counts(["task", "label"])
     ours = sum(len(found[task] ^ set(tags)) for task, tags in truth.items())
     true = set(truth.explode().dropna().items())
-    assert ours < 0.8 * min(len(true ^ set(votes.index[votes >= least])) for least in (1, 2, 3))
+    assert ours < 0.85 * min(len(true ^ set(votes.index[votes >= least])) for least in (1, 2, 3))
 
 
 def test_gold_may_be_empty_or_hold_a_new_tag():

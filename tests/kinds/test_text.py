@@ -12,8 +12,11 @@ CASES = [
     ("The cat sat down.", ["The cat sat town.", "A cat sat down.", "The bat sat down."]),
     ("a b c d e f", ["b c d e f", "a b d e f", "a b c d e"]),
     ("a b c d", ["x a b c d", "a b y z c d", "a b c d w"]),
-    ("a b c d e f g h", ["a b c d e f", "p b c d e q g h", "a r s d e f g h"]),
-    ('She said, "Don\'t!"', ["she said don’t", 'She said, "Don\'t!"', 'She sad, "Don\'t!"', 'He said, "Don\'t!"']),
+    ("a b c d e f g h", ["a b c d g h", "p b c d e f g q", "a r s d e f g h"]),
+    (
+        'She said, "Don\'t!"',
+        ["she said don’t", 'She said, "Don\'t!"', 'She sad, "Don\'t!"', 'He said, "Don\'t!"'],
+    ),
     ("今天天气很好。", ["今天天汽很好。", "今天天气狠好。", "金天天气很好。"]),
     ("Мы идём домой", ["Мы идём домом", "Вы идём домой", "Мы едем домой"]),
     ("मैं घर जा रहा हूँ", ["मैं घर जा रही हूँ", "मैं घर आ रहा हूँ", "में घर जा रहा हूँ"]),
@@ -35,7 +38,10 @@ def test_tasks_do_not_disturb_each_other():
 
 
 def test_word_errors_ignore_case_and_punctuation():
-    answers, truths = pl.Series(["Hello, world!", "a c d e", None]), pl.Series(["hello world", "a b c d", "a"])
+    answers, truths = (
+        pl.Series(["Hello, world!", "a c d e", None]),
+        pl.Series(["hello world", "a b c d", "a"]),
+    )
     assert word_errors(answers, truths).tolist() == [0, 0.5, 1]
 
 

@@ -70,10 +70,13 @@ class ClaimSource:
         self.types: dict[str, str] | None = None  # Those on which all the tables read so far agree.
 
     def with_options(self, **changes: Any) -> "ClaimSource":
-        """The same claims, to be read in another way. Nothing of them has been read yet."""
+        """The same claims, to be read in another way."""
         changed = copy(self)
-        changed.options = replace(self.options, **changes)
+        changed.options, changed._ahead, changed._held = replace(self.options, **changes), None, deque()
         return changed
+
+    def first_rows(self) -> Rows | None:
+        return next(self._look_ahead(), None)
 
     @cached_property
     def anonymous(self) -> bool:

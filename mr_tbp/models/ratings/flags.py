@@ -9,6 +9,7 @@ from mr_tbp.core.contract import Columns
 TERMS = 6
 _LEAST_CLAIMS = 12
 _WEAK, _ERRORS = 0.4, 3.5  # Of the usual correlation, and standard errors below it.
+_NARROW = 0.2  # Ordinary raters' grades have more than this share of the variance of the others' means.
 _FLAT = 0.01  # The variance of a constant rater's grades, over that of the others' means.
 
 
@@ -21,10 +22,20 @@ def record(block: Block, grade: np.ndarray) -> np.ndarray:
     return np.stack([block.sum_by_worker(weight * term) for term in terms], axis=1)
 
 
-def flags(records: np.ndarray) -> Columns:
+def _centred(records: np.ndarray) -> tuple[np.ndarray, ...]:
     count = records[:, 0]
     x, m, xx, xm, mm = records[:, 1:].T / np.maximum(count, 1)
-    xx, xm, mm = (xx - x * x).clip(0), xm - x * m, (mm - m * m).clip(0)
+    return count, (xx - x * x).clip(0), xm - x * m, (mm - m * m).clip(0)
+
+
+def use_of_scale(records: np.ndarray) -> np.ndarray:
+    """From 0 for a rater who gives every task one grade, to 1 for any ordinary one."""
+    count, xx, _, mm = _centred(records)
+    return np.minimum((count * xx + 1) / (count * mm + 1) / _NARROW, 1)
+
+
+def flags(records: np.ndarray) -> Columns:
+    count, xx, xm, mm = _centred(records)
     correlation = xm / np.sqrt(xx * mm + 1e-9)
     judged = (count >= _LEAST_CLAIMS) & (mm > 1e-6)
     usual = np.median(correlation[judged]) if judged.any() else 0

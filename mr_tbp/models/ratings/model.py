@@ -5,8 +5,8 @@ of θ. Adding to every bias would change no likelihood, so the scale is pinned t
 their mean bias is 0 and their mean spread 1.
 """
 
-from dataclasses import dataclass, replace
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -127,6 +127,8 @@ class Ratings(Model):
             return parameters
         weights = parameters.workers["learned"] + 1e-9
         weights[:, [BIAS, SPREAD]] *= (np.exp(-2 * traits[:, NOISE]) * sigmoid(-traits[:, GUESSING]))[:, None]
+        # Giving every task one grade is no precision.
+        weights *= flags.use_of_scale(parameters.workers["record"])[:, None] ** 2
         middle = np.average(traits, axis=0, weights=weights)
         traits[:, [BIAS, SPREAD]] -= middle[[BIAS, SPREAD]]
         usual[NOISE] = middle[NOISE]

@@ -6,12 +6,15 @@ from mr_tbp.core.names import PROPERTY
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.views.labels import Labels
 from mr_tbp.report.views.numbers import Numbers
+from mr_tbp.report.views.ratings import Ratings
 from mr_tbp.report.views.several import SeveralTruths
+from mr_tbp.report.views.texts import Texts
 from mr_tbp.report.views.view import View
 
 __all__ = ["VIEWS", "View", "views_of"]
 
 VIEWS: dict[str, type[View]] = {"numeric": Numbers, "categorical": Labels, "several": SeveralTruths}
+VIEWS |= {"ordinal": Ratings, "text": Texts}
 
 
 def views_of(folder: Folder, known: pl.DataFrame | None = None) -> list[View]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR
+from mr_tbp.kinds.categories import NO_TAG
 from mr_tbp.report.findings import Finding
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.intervals import Losses
@@ -45,9 +46,10 @@ class SeveralTruths(Labels):
         return tasks.filter(~OPEN, pl.col("claims") > 0).drop("truth").with_columns(known=known).collect()
 
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
-        given, known = rows[column], rows["known"]
+        given, known = (rows[name].list.filter(pl.element() != NO_TAG) for name in (column, "known"))
         right = given.list.set_intersection(known).list.len()
-        return Losses(2.0 * right.to_numpy(), 1.0 * (given.list.len() + known.list.len()).to_numpy())
+        sizes = given.list.len() + known.list.len()
+        return Losses(2.0 * right.to_numpy(), sizes.to_numpy().clip(1e-300))
 
     def figures(self, column: str) -> list[Row]:
         return []

@@ -1,0 +1,79 @@
+"""Answers that are grades of a scale. They are shown as labels, and their means are scored as numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from mr_tbp.kinds.ordinal import as_numbers, scale_of
+from mr_tbp.report.findings import Finding
+from mr_tbp.report.folder import Part
+from mr_tbp.report.intervals import Losses, wilson
+from mr_tbp.report.outlook import NumberOutlook, Outlook
+from mr_tbp.report.views.labels import Labels
+from mr_tbp.report.views.view import OPEN, Row, View
+from mr_tbp.report.words import count, number, percent, whole
+
+
+class Ratings(Labels):
+    measure, certainty = "rmse", "mean (95% interval)"
+    task_caption = (
+        "The answer is a grade, and its votes are in blue. Words and bins count as 1, 2, 3 in a mean."
+    )
+
+    def losses(self, rows: pl.DataFrame, column: str) -> Losses:
+        plain = as_numbers(rows)
+        # On gold tasks, `truth` holds the mean that each would have without its gold.
+        answer = (
+            plain[column] if column in plain else rows["truth" if self.known is None else "mean"].to_numpy()
+        )
+        return Losses((answer - plain["known"]) ** 2, np.ones(len(rows)))
+
+    def figures(self, column: str) -> list[Row]:
+        return []
+
+    @property
+    def overconfident(self) -> bool:
+        coverage = self.measured["scores"][self.measured["method"]].get("coverage") if self.measured else None
+        return coverage is not None and wilson(coverage, len(self.checked))[1] < 0.9
+
+    def answers(self) -> Finding:
+        grades = scale_of(self.part.tasks.select("scale").drop_nulls().head(1).collect()).names
+        headline = f"{count(self.counts['answers'], 'answer')} from {whole(grades[0])} to {whole(grades[-1])}"
+        notes = self.unclaimed_notes()
+        if self.measured:
+            headline += f", whose means are off by {number(self.score_of(self.measured)[0])} (RMSE)"
+        elif self.counts["judged"]:
+            notes.insert(
+                0, f"By the model's own confidence, {percent(self.expected_wrong)} may be another grade."
+            )
+        return Finding(f"{headline}.", notes, "caution" if self.overconfident else "plain")
+
+    def judge(self, measured: Row) -> tuple[str, list[str]]:
+        (_, low, high), spread = self.score_of(measured), float(as_numbers(self.checked)["known"].std())
+        if not spread:
+            return "plain", ["The known truths are all alike."]
+        tone = "warning" if low > spread else "good" if high < spread / 2 else "caution"
+        return tone, [f"One rating for all tasks would be off by {number(spread)} at best."]
+
+    def agreed(self) -> Finding:
+        return View.agreed(self)
+
+    def answer_words(self, row: Row) -> tuple[str, str]:
+        span = (
+            ""
+            if row["mean"] is None
+            else "{} ({} to {})".format(*(number(row[x]) for x in ("mean", "low", "high")))
+        )
+        return whole(row["truth"] or ""), span
+
+    def open_tasks(self) -> pl.DataFrame:
+        # More claims cannot remove the error that they all share.
+        return self.part.tasks.filter(OPEN).select("task", "claims", sd="own_sd").collect()
+
+    def outlook(self, tasks: pl.DataFrame) -> Outlook:
+        means = Part(self.name, self.part.kind, self.part.tasks.with_columns(truth="mean"))
+        return NumberOutlook(means, tasks, calibrated=True)
+
+    def forecast(self, errors: Sequence[float]) -> tuple[str, list[str]]:
+        return "RMSE", [number(error**0.5) for error in errors]
