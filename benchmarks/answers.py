@@ -20,7 +20,7 @@ from benchmarks.real_numbers import RealSet, overall, real_sets
 
 
 def rating_error(real: RealSet, table: pd.DataFrame) -> float:
-    """The geometric mean of two ratios: `mean`'s RMSE to the plain mean's, and `truth`'s MAE to the median's."""
+    """The geometric mean of `mean`'s RMSE over the plain mean's, and `truth`'s MAE over the median's."""
     mean, grade, plain, median = (
         estimates.astype(float).reindex(real.truth.index) - real.truth
         for estimates in (table["mean"], table["truth"], real.rule("mean"), real.rule("median"))

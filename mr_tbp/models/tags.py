@@ -3,7 +3,7 @@
     π   `prevalence`: per tag, the share of tasks that have it
     r   `rates`: per worker, the chance of ticking a false tag, and of ticking a true one
 
-    logit P(true) = logit π + Σ over the task's workers of ln (r₁ / r₀) if ticked, else ln ((1 - r₁) / (1 - r₀))
+    logit P(true) = logit π + Σ over workers of ln (r₁ / r₀) if ticked, else ln ((1 - r₁) / (1 - r₀))
 
 EM finds both. A worker's rates are drawn towards the crowd's, and hold for all tags: with the usual
 three workers a task, rates per tag mistake "easy to notice" for "true".
@@ -160,11 +160,11 @@ class Tags(Model):
         rows = pl.concat(accepted, how="diagonal").join(gold, on="task", how="anti")
         rows, soft = pl.concat([rows, gold]).sort("task", "truth"), pl.concat(listed)
         # A task's probabilities travel on its first row.
-        tasks, starts = np.unique(soft["task"], return_index=True)
+        owners, starts = np.unique(soft["task"], return_index=True)
         lists = soft_labels(np.append(starts, len(soft)), soft["truth"], soft["confidence"].to_numpy())
-        lists = pl.DataFrame({"task": tasks, "first": np.ones(len(tasks), bool), PROBABILITIES: lists})
+        firsts = pl.DataFrame({"task": owners, PROBABILITIES: lists}).with_columns(first=True)
         rows = rows.with_columns(first=pl.col("task").is_first_distinct(), tied=False)
-        rows = rows.join(lists, on=["task", "first"], how="left", maintain_order="left")
+        rows = rows.join(firsts, on=["task", "first"], how="left", maintain_order="left")
         return rows.to_dict() | {"task": rows["task"].to_numpy()}
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:

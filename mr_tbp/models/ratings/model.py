@@ -65,7 +65,7 @@ class Ratings(Model):
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         grades = _found(summary) if self.order is None else Grades.given(self.order)
-        shared = {"scale": np.frombuffer(grades.line.encode(), np.uint8)}
+        shared: Tables = {"scale": np.frombuffer(grades.line.encode(), np.uint8)}
         grade = _graded(shared, sample)[0]
         mean = sample.sum_by_task(sample.weight * grade) / sample.claims_by_task
         squares, freedom = sample.weight @ (grade - mean[sample.task]) ** 2, sample.weight.sum() - len(sample)
@@ -262,7 +262,7 @@ def _known(shared: Tables, block: Block) -> np.ndarray:
 
 
 def _estimates(parameters: Parameters, block: Block) -> tuple[np.ndarray, ...]:
-    """In grades from the lowest: θ and its variance, then the usual worker's expected grade and its variance."""
+    """In grades from the lowest: θ and the usual worker's expected grade, each with its variance."""
     shared, grades = parameters.shared, len(parameters.shared["habits"])
     theta, variance = np.empty((2, len(block)))
     for part in _graded(shared, block)[1]:

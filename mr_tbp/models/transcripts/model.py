@@ -47,7 +47,7 @@ class Transcripts(Model):
         return {"accuracy": shared["accuracy"], "words": np.array(0.0)}
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        """Per claim, the words on which the others agree with it, and how many they would if it were right."""
+        """The words on which others agree with a worker, and how many they would if all were right."""
         words, pairs = _compared(block)
         accuracy = parameters.workers["accuracy"][block.worker]
         weight = _weights(parameters, block)[pairs.other]
