@@ -27,7 +27,8 @@ def test_each_model_has_a_class_with_an_argument_for_each_setting(name):
     assert hasattr(classes, class_name), "add the class to mr_tbp/api/classes.py"
     assert class_name in mr_tbp.__all__, "add the name to mr_tbp/__init__.py"
     estimator = getattr(mr_tbp, class_name)
-    settings = {f.name: (f.type, f.default) for f in fields(catalog.create(name, {})) if f.name != "experts"}
+    own = [f for f in fields(catalog.create(name, {})) if f.name not in ("experts", "order")]
+    settings = {f.name: (f.type, f.default) for f in own}
     assert {field.name: (field.type, field.default) for field in own_fields(estimator)} == settings
     signature = inspect.signature(estimator).parameters
     assert signature.keys() == parameters(estimator.__doc__).keys()

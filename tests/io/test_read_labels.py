@@ -43,7 +43,7 @@ def test_the_labels_and_the_model_give_the_kind(labels, model, kind):
 @pytest.mark.parametrize(
     ("labels", "model", "message"),
     [
-        (["0", "3", "1.0"], None, "from 0 to 3.*--type numeric or --type categorical.*--model"),
+        (["0", "3", "1.0"], None, "from 0 to 3.*--type ordinal.*--type categorical.*--type numeric"),
         ([str(n) for n in range(20)], None, "from 0 to 19"),
         (["cat", "dog"], "tbp", "row 1: the label 'cat' is text, and tbp takes numbers.*--model consensus"),
         (MEASURED, "dawid-skene", "dawid-skene takes categories; for numbers use --model tbp"),

@@ -181,7 +181,7 @@ def test_a_list_in_a_cell_is_a_claim_for_each(cell, tmp_path):
         ("t", "a", "oak"),
         ("t", "a", "elm"),
         ("t", "b", "[sic]"),
-        ("u", "a", None),
+        ("u", "a", "(none)"),
     }
     assert claims_of(path, split="")[0] == ("t", "a", cell.strip())
 

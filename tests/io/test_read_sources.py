@@ -93,7 +93,7 @@ def test_a_bad_table_is_named_by_its_row():
 def test_parquet_keeps_lists_as_several_claims_and_shows_damage(tmp_path):
     path = tmp_path / "a[1].parquet"
     pl.DataFrame({"item": [1, 2], "source": "s", "value": [["x", "y"], []]}).write_parquet(path)
-    assert claims_of(path) == [("1", "s", "x"), ("1", "s", "y"), ("2", "s", None)]
+    assert claims_of(path) == [("1", "s", "x"), ("1", "s", "y"), ("2", "s", "(none)")]
     assert "damaged or cut off" in refusal(saved(path, path.read_bytes()[:-20]))
 
 

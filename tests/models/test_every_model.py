@@ -15,7 +15,9 @@ from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from tests.label_crowds import assign, claims_frame, label_crowd
 
-CASES = [(name, kind) for name, entry in catalog.MODELS.items() for kind in entry.kinds if kind != "pairwise"]
+# The other kinds have their checks in tests/kinds.
+KINDS = "numeric", "categorical", "mixed"
+CASES = [(name, kind) for name, entry in catalog.MODELS.items() for kind in entry.kinds if kind in KINDS]
 every_model = pytest.mark.parametrize(("name", "kind"), CASES)
 
 # The models whose method promises that the objective never falls.

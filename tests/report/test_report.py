@@ -152,6 +152,8 @@ AWKWARD = {
 def test_every_model_gives_findings_and_advice(tmp_path, model):
     kind = next(kind for kind in catalog.MODELS[model].kinds if kind != "mixed")
     ordinary = crowd(tasks=60)[0] if kind == "numeric" else label_crowd(60)[0]
+    if kind == "ordinal":
+        ordinary = ordinary.with_columns(pl.col("label").rank("dense"))
     for claims in ordinary, *AWKWARD.values():
         text = claims.select("task", text="task").unique() if model == "faitcrowd" else None
         results = fitted(claims, tmp_path, model, kind=kind, task_text=text)

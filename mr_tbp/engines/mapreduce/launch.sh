@@ -27,7 +27,7 @@ if sys.version_info < (3, 11):
     print("is Python %d.%d, and mr-tbp needs 3.11 or later" % sys.version_info[:2])
 else:
     from importlib.util import find_spec
-    needed = "mr_tbp mrjob nanoarrow numpy numba polars scipy pybase64 distutils pipes".split()
+    needed = "mr_tbp mrjob nanoarrow numpy numba polars rapidfuzz scipy pybase64 distutils pipes".split()
     missing = [name for name in needed if not find_spec(name)]
     if missing:
         print("lacks the packages " + ", ".join(missing))

@@ -34,6 +34,7 @@ from mr_tbp.kinds.values import classes
 __all__ = ["ClaimSource", "ReadOptions", "Tally", "read_task_text", "read_truths"]
 
 _HELD_ROWS = 4_000_000  # What is read ahead of the engine is kept up to here, and past it read again.
+_NOT_TEXT = ".parquet", ".xlsx", ".xlsm", ".xls", ".ods"
 _MOST_LINES = 5  # That say how files are read. A folder may have many headers.
 _REJECTED = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String}
 _log = logging.getLogger("mr_tbp")
@@ -107,6 +108,8 @@ class ClaimSource:
         if self.tally.left_out:
             counts = ", ".join(f"{count:,} ({reason})" for reason, count in self.tally.left_out.items())
             _log.info(f"Left out of {self.tally.rows_read:,} rows: {counts}")
+        if self.options.encoding and all(path.suffix.lower() in _NOT_TEXT for path in self.paths):
+            _log.warning("--encoding does nothing here: it is only for text files")
         if not some:
             where = listed(map(str, self.paths), 3) or "the table"
             first = (
