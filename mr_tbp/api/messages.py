@@ -31,7 +31,6 @@ _PHRASES = {
     "Go on with --resume": "Fit again",
     "give another -o": "give another folder",
     "-o takes a folder": "give a folder",
-    "or choose a --model": "or choose another model",
     "--worker-per file, sheet or row": "--worker-per 'file', 'sheet' or 'row'",
     "add --model": "use --model",
 }

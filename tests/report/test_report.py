@@ -152,9 +152,9 @@ AWKWARD = {
 def test_every_model_gives_findings_and_advice(tmp_path, model):
     kind = next(kind for kind in catalog.MODELS[model].kinds if kind != "mixed")
     ordinary = crowd(tasks=60)[0] if kind == "numeric" else label_crowd(60)[0]
-    if kind == "ordinal":
-        ordinary = ordinary.with_columns(pl.col("label").rank("dense"))
     for claims in ordinary, *AWKWARD.values():
+        if kind == "ordinal":
+            claims = claims.with_columns(pl.col("label").rank("dense"))
         text = claims.select("task", text="task").unique() if model == "faitcrowd" else None
         results = fitted(claims, tmp_path, model, kind=kind, task_text=text)
         html = page(results)
