@@ -1,6 +1,6 @@
 """Every constant that shapes an answer of `consensus`.
 
-`python -m benchmarks.consensus constants FOLDER` chooses those that real sets can tell apart, and scores
+`python -m benchmarks.consensus constants FOLDER` tests those that real sets can tell apart, and scores
 the choice on sets that had no part in it. The others answer to the crowds in tests/hard_crowds.py.
 """
 
