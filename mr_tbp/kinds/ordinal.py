@@ -28,7 +28,7 @@ class Ordinal(Kind):
     def parse(
         self, frame: pl.DataFrame, spelling: Spelling, units: Units
     ) -> tuple[pl.Series, pl.Series | None]:
-        labels = classes(frame["label"], spelling)
+        labels = classes(frame["label"], spelling).replace("-0", "0")  # Rounding gives both.
         if "worker" not in frame.columns:  # Known truths, which are checked once the scale is known.
             return labels, None
         if spelling.order is None:

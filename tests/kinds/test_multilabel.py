@@ -5,6 +5,7 @@ import pytest
 
 import mr_tbp
 from tests.answer_crowds import claims_of, tag_crowd
+from tests.support import mr_tbp_command
 
 CLAIMS = claims_of(
     *(("c1", worker, ["joy", "love"]) for worker in "abc"),
@@ -71,3 +72,11 @@ def test_gold_may_be_empty_or_hold_a_new_tag():
 def test_a_new_tag_can_be_predicted():
     claims = claims_of(*(("t", worker, ["pride"]) for worker in "abz"))
     assert mr_tbp.Tags().fit(CLAIMS).predict(claims).tolist() == ["pride"]
+
+
+@pytest.mark.parametrize(("mark", "warned"), [("#", False), ("|", True)])
+def test_reading_flags_that_do_nothing_earn_a_warning(mark, warned, tmp_path):
+    claims_of(("t", "a", "oak#elm"), ("t", "b", "oak")).to_parquet(path := tmp_path / "claims.parquet")
+    flags = ["--split", mark] + ["--encoding", "cp1252"] * warned
+    said = mr_tbp_command("fit", path, "-o", tmp_path / "out", *flags).stderr
+    assert said.count("does nothing here") == 2 * warned

@@ -130,3 +130,7 @@ def test_evaluate_scores_the_plain_mean_and_median():
     model = mr_tbp.Ratings().fit(rated(a=[1, 2, 2, 5], b=[3, 4, 5, 5]))
     scores = model.evaluate(pd.Series({"a": 2, "b": 4.5}))["parts"][0]["scores"]
     assert (scores["mean"]["mae"], scores["median"]["mae"]) == (0.375, 0)
+
+
+def test_minus_zero_is_zero():
+    assert mr_tbp.Ratings().fit_predict(rated(a=[-0.0, 0.0], b=[1.0, 1.0])).tolist() == [0, 1]

@@ -15,7 +15,7 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.cells import Table
+from mr_tbp.io.read.cells import LINE, Table
 from mr_tbp.io.read.choose_kind import choose_kind
 from mr_tbp.io.read.formats.opening import claim_tables
 from mr_tbp.io.read.layouts.columns import listed
@@ -92,7 +92,9 @@ class ClaimSource:
         """The tally is complete once these are spent."""
         self.tally, heavy, some = Tally(self.options.skip_bad_rows), Counter[str](), False
         ahead, self._ahead, self.units = self._ahead or self._pieces(), None, Units()
+        unsplit = bool(self.options.split)
         while rows := self._held.popleft() if self._held else next(ahead, None):
+            unsplit = unsplit and rows.frame[LINE].is_unique().all()
             parsed = convert(rows, kind, whole=whole, units=self.units)
             self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
             if len(parsed.batch):
@@ -108,6 +110,8 @@ class ClaimSource:
         if self.tally.left_out:
             counts = ", ".join(f"{count:,} ({reason})" for reason, count in self.tally.left_out.items())
             _log.info(f"Left out of {self.tally.rows_read:,} rows: {counts}")
+        if unsplit and some:
+            _log.warning(f"--split {self.options.split!r} does nothing here: it parts no cell in two")
         if self.options.encoding and all(path.suffix.lower() in _NOT_TEXT for path in self.paths):
             _log.warning("--encoding does nothing here: it is only for text files")
         if not some:
