@@ -89,6 +89,17 @@ def test_a_task_that_fails_once_after_all_its_work_changes_nothing(hadoop, claim
     assert_same_truths(tmp_path / "out", embedded(claims, tmp_path / "embedded", *flags))
 
 
+def test_a_job_of_one_task_that_fails_once_is_run_again(hadoop, claims, tmp_path):
+    once = f'case "$*" in truths_job*) mkdir {tmp_path}/failed ;; *) false ;; esac'
+    python = script(tmp_path / "python", f'{sys.executable} "$@" || exit\n! {once}')
+    flags = "--model", "median"
+    done = mr_tbp_command(
+        "fit", claims, "-o", tmp_path / "out", *flags, "--runner", "hadoop", "--python", python
+    )
+    assert "is run again" in done.stderr
+    assert_same_truths(tmp_path / "out", embedded(claims, tmp_path / "embedded", *flags))
+
+
 def test_ctrl_c_cancels_the_job_on_yarn(hadoop, claims, tmp_path):
     python = script(tmp_path / "python", f"touch {tmp_path}/running; exec sleep 600")
     flags = "--runner", "hadoop", "--python", python, "--work-dir", "hdfs:///cancelled"
@@ -165,7 +176,7 @@ def test_many_truths_are_written_as_parts_and_bad_rows_are_counted(
 
 def test_a_thousand_parts_cost_the_driver_a_few_jvms(hadoop, node, no_yarn, tmp_path, monkeypatch):
     claims = lake(tmp_path, days=500, tasks=100)[0]
-    hadoop("fs", "-put", claims, "/many")
+    hadoop("fs", "-put", "-t", 32, claims, "/many")
     (counting := tmp_path / "counting" / "bin").mkdir(parents=True)
     script(counting / "hadoop", f'echo "$1" >>{tmp_path}/calls\nexec {node}/bin/hadoop "$@"')
     shutil.copytree(node / "share", counting.parent / "share")

@@ -16,12 +16,13 @@ from mrjob.step import StepFailedException
 from mr_tbp.engines.mapreduce.client import follow
 from mr_tbp.engines.mapreduce.runner import Defines, Submission, failure
 from mr_tbp.engines.mapreduce.streaming import Staged, Streaming
-from mr_tbp.errors import InputError
-from mr_tbp.io.remote.hdfs import client_env, hadoop_command, hadoop_user
-from mr_tbp.io.remote.stores import is_hdfs
+from mr_tbp.errors import InputError, RunError
+from mr_tbp.io.remote.hdfs import QUICK_CLOSE, client_env, hadoop_command, hadoop_user
+from mr_tbp.io.remote.stores import is_hdfs, store_for
 
 _log = logging.getLogger("mr_tbp")
 
+_UBER = "mapreduce.job.ubertask.enable"
 _COUNTERS = {
     "Launched map tasks": "mappers",
     "Launched reduce tasks": "reducers",
@@ -72,7 +73,7 @@ class _Client(Staged, HadoopJobRunner):
 
     def _run_hadoop(self, command: list[str], env: dict[str, str], record_callback: Any) -> tuple[int, dict]:
         # Without YARN, Hadoop links the job's files into its working directory.
-        self.folder.mkdir()
+        self.folder.mkdir(exist_ok=True)
         return follow(
             command, client_env() | {"HADOOP_ROOT_LOGGER": "INFO,console"}, self.progress, self.folder
         ), {}
@@ -106,11 +107,29 @@ class Hadoop(Streaming):
         return is_hdfs(path)
 
     def run(self, submission: Submission) -> dict[str, Any]:
+        self._write_files(submission)
+        settings, tasks = QUICK_CLOSE | self._settings(submission), submission.tasks
+        if tasks.mappers == 1 and tasks.reducers <= 1 and _UBER not in settings:
+            # Such a job runs in its application master, which saves a container's start for each task.
+            uber = {
+                _UBER: "true",
+                "mapreduce.job.ubertask.maxbytes": tasks.input_bytes + 1,
+                "yarn.app.mapreduce.am.resource.mb": settings["mapreduce.map.memory.mb"],
+                "yarn.app.mapreduce.am.command-opts": settings["mapreduce.map.java.opts"],
+            }
+            try:
+                return self._submit(submission, uber | settings)
+            except RunError:
+                _log.info("%s failed, and is run again with Hadoop's usual attempts", submission.name)
+                store_for(submission.output).remove([submission.output])
+        return self._submit(submission, settings)
+
+    def _submit(self, submission: Submission, settings: dict[str, Any]) -> dict[str, Any]:
         options = {
+            "jobconf": settings,
             "hadoop_streaming_jar": Path(self._jar).absolute().as_posix(),
             "hadoop_tmp_dir": submission.folder,
         }
-        self._write_files(submission)
         # The client sends the files itself, which saves a JVM.
         with self._streaming(_Client, submission, submission.files.as_uri(), **options) as client:
             client.progress = progress = _Progress(submission.name, lambda: self._left_error(submission))

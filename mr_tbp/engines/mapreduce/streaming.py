@@ -113,7 +113,7 @@ class Streaming(Runner):
             "upload_files": [f"{files}/launch.sh#launch.sh"],
             "task_python_bin": ["/bin/sh", "launch.sh"],
             "python_bin": [self._python],
-            "jobconf": self._settings(submission),
+            "jobconf": options.get("jobconf") or self._settings(submission),
         }
         if submission.tasks.mappers:
             options["hadoop_input_format"] = "org.apache.hadoop.mapred.lib.CombineTextInputFormat"

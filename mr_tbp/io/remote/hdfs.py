@@ -14,6 +14,11 @@ from typing import IO, Any
 from mr_tbp.errors import InputError, RunError
 from mr_tbp.io.remote.stores import BUFFER, File, Store
 
+# To close a file, a client often has to ask twice, and by default waits 0.4 s between. The waits double.
+QUICK_CLOSE = {
+    "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 15,
+    "dfs.client.block.write.locateFollowingBlock.retries": 10,
+}
 _ARGUMENT_BYTES = 400_000  # Of one command. Linux allows 2 MB, and macOS 1.
 
 
@@ -58,7 +63,12 @@ class Hdfs(Store):
     def _shell(self, *arguments: str, cwd: Path | None = None) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile() as messages:
             shell = subprocess.Popen(
-                [hadoop_command(), "fs", *arguments],
+                [
+                    hadoop_command(),
+                    "fs",
+                    *(f"-D{key}={value}" for key, value in QUICK_CLOSE.items()),
+                    *arguments,
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=messages,
