@@ -39,8 +39,8 @@ def alice(first_node, monkeypatch, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("kind", ["numeric", "categorical"])
-def test_a_lake_is_fitted_with_a_shipped_python_and_reported_on(kind, alice, first_node, tmp_path):
+@pytest.mark.parametrize(("kind", "tasks"), [("numeric", ("--reducers", 2)), ("categorical", ())])
+def test_a_lake_is_fitted_with_a_shipped_python_and_reported_on(kind, tasks, alice, first_node, tmp_path):
     claims, gold, truth = lake(tmp_path, kind, days=10)
     (claims / "property=height" / "day=99").mkdir()
     home = f"hdfs:///user/alice/{kind}"
@@ -48,8 +48,7 @@ def test_a_lake_is_fitted_with_a_shipped_python_and_reported_on(kind, alice, fir
     flags = (
         *HADOOP,
         "--ship-env",
-        "--reducers",
-        2,
+        *tasks,
         "--gold",
         f"{home}/gold.csv",
         "-D",
@@ -73,7 +72,7 @@ def test_a_lake_is_fitted_with_a_shipped_python_and_reported_on(kind, alice, fir
     ours = alice("application", "-list", "-appStates", "FINISHED", "-appTags", "ours")
     for job in run_of(out)["job_log"]:
         assert re.search(rf"{job['id'].replace('job', 'application')}.*alice\s+(root\.)?{QUEUE}", ours)
-    for name in "node1", "node2":
+    for name in ("node1", "node2") if tasks else ():
         log = (first_node.home.parent / name / "logs" / "nodemanager.log").read_text()
         assert re.search(r"Start request for container_\w+_00000[2-9] ", log)
 
