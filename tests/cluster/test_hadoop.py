@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from hadoop_conf import cluster
 from mr_tbp.api.fitting import Plan, fitting
 from mr_tbp.engines.mapreduce import engine
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
@@ -185,6 +186,19 @@ def test_a_thousand_parts_cost_the_driver_a_few_jvms(hadoop, node, no_yarn, tmp_
     mr_tbp_command("fit", "hdfs:///many", "-o", tmp_path / "out", *flags, *no_yarn)
     assert len((tmp_path / "calls").read_text().split()) < 15
     assert_same_table(tmp_path / "out", embedded(claims, tmp_path / "here", *flags))
+
+
+def test_spark_cuts_text_on_hdfs_and_writes_there(hadoop, node, claims, tmp_path):
+    put(hadoop, "/spark/claims.csv", claims.read_bytes(), tmp_path)
+    holder, place = (
+        next(iter(json.loads((node / "processes.json").read_text()))),
+        "hdfs://127.0.0.1:9000/spark",
+    )
+    fit = "fit", f"{place}/claims.csv", "-o", f"{place}/out", "--model", "median", "--runner", "spark"
+    env = os.environ | {"JAVA_TOOL_OPTIONS": f"-Djdk.net.hosts.file={node}/etc/hadoop/hosts"}
+    subprocess.run([*cluster.nsenter(holder), sys.executable, "-m", "mr_tbp", *fit], env=env, check=True)
+    hadoop("fs", "-get", "/spark/out", "out", cwd=tmp_path)
+    assert_same_truths(tmp_path / "out", embedded(claims, tmp_path / "here", "--model", "median"))
 
 
 def test_yarn_has_no_network_but_loopback(node):

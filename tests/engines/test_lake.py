@@ -154,3 +154,16 @@ def test_partitions_by_question_are_not_merged_in_silence(cloud, tmp_path):
         cloud.put(f"lake/question={number == 7}/part-{number}.parquet", parquet(part))
     with pytest.raises(InputError, match="--property question"):
         fit(f"{BUCKET}/lake", tmp_path / "out")
+
+
+def test_claims_that_the_nodes_may_not_read_pass_through_the_driver(
+    cloud, parts, tmp_path, monkeypatch, caplog
+):
+    def refuse(files):
+        raise InputError("Unable to locate credentials")
+
+    monkeypatch.setattr("mr_tbp.engines.mapreduce.simulated.Inline.reaches", lambda self, path: None)
+    monkeypatch.setattr("mr_tbp.engines.mapreduce.look_job.samples", refuse)
+    run = run_of(fit(f"{BUCKET}/lake", tmp_path / "out", model="median"))
+    assert ([job["job"] for job in run["job_log"]], run["rows_read"]) == (["look", "group", "truths"], 2000)
+    assert "pass through this machine" in caplog.text

@@ -1,6 +1,7 @@
 """The jobs as stages of one Spark application. Their output stays cached on the executors."""
 
 import logging
+import os
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -82,7 +83,8 @@ class Spark(Runner):
         return self.work
 
     def cuts(self, path: str) -> bool:
-        return is_hdfs(path)
+        # Without Hadoop's settings, Spark does not know whose files hdfs:/// means.
+        return is_hdfs(path) and ("HADOOP_CONF_DIR" in os.environ or not path.startswith("hdfs:///"))
 
     def run(self, submission: Submission) -> dict[str, Any]:
         context, job, tasks = self.session.sparkContext, submission.job, submission.tasks
