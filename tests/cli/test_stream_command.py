@@ -15,7 +15,7 @@ import mr_tbp
 from mr_tbp.api.fitting import Plan
 from mr_tbp.api.streaming import Order, stream
 from mr_tbp.io.stream import feed
-from tests.label_crowds import label_crowd
+from tests.label_crowds import accuracy, label_crowd
 from tests.streams import interleaved, last_lines, run_with_kills, start_stream, state_of
 from tests.support import crowd, mr_tbp_command
 
@@ -221,7 +221,8 @@ def test_text_labels_get_the_categorical_default(tmp_path):
     done = mr_tbp_command("stream", "-", "-o", "state", "--claims-per-task", 5, input=piped)
     assert pl.read_csv("state/rejected.csv")["line"].to_list() == [1]
     lines = last_lines(done.stdout)
-    assert sum(lines[task]["truth"] == truth for task, truth in truths.rows()) > 0.88 * len(truths)
+    right = sum(lines[task]["truth"] == truth for task, truth in truths.rows())
+    assert right / len(truths) > accuracy(mr_tbp.Majority().fit_predict(claims), truths) + 0.03
     assert run_record(tmp_path / "state")["model"] == "consensus"
 
 
