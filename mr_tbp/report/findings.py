@@ -40,7 +40,7 @@ def who_needs_a_look(folder: Folder) -> Finding:
             )
             headline = f"{len(copiers):,} of {count(len(workers), 'worker')} probably copy others."
             return Finding(headline, [f"Look at the work of {who}."], "caution")
-        hint = "The default models for numbers and for categories can."
+        hint = "Judge them by the figures in the report and in the workers table."
         return Finding(f"The model {folder.model} cannot flag workers.", [hint])
     bad, notes = flagged(workers), _groups(workers)
     claims = workers.group_by("worker").agg(pl.sum("claims"))["claims"]

@@ -130,7 +130,7 @@ def _sections(folder: Folder, views: list[View], evaluation: dict[str, Any] | No
     trust.notes.extend(findings.run_warnings(folder.run))
     if folder.run.get("converged") is False and trust.tone != "warning":
         trust = replace(trust, tone="caution")
-    if trust.tone == "warning":
+    if trust.tone == "warning" and "flag" in folder.workers.columns:
         note = "The model judges workers by answers that are often wrong, so a flag may mark a good worker."
         workers = replace(workers, notes=[*workers.notes, note], tone="caution")
     distances = [] if folder.run.get("anonymous") else [view.worker_panel() for view in shown]
