@@ -6,11 +6,12 @@ BIN := $(VENV)/bin
 QUICK := tests/test_imports.py tests/core tests/storage tests/engines/test_wire.py tests/cli/test_help.py \
 	$(addprefix tests/api/test_,classes.py docs.py estimators.py messages.py methods.py types.py) \
 	tests/models/test_tbp_equations.py tests/models/test_consensus_equations.py tests/io/test_read_labels.py
-# And what leans on the other libraries: streams, workbooks, S3 and mrjob.
+# And what leans on the other libraries: streams, workbooks, S3, mrjob and text.
 LIBRARIES := $(QUICK) tests/api/test_released_programs.py tests/api/test_platforms.py \
 	tests/engines/test_stream_learning.py::test_learning_does_not_depend_on_chunks_or_restarts \
 	tests/engines/test_runners.py::test_inline_predicts_for_new_workers \
-	tests/io/test_remote.py::test_claims_gold_parameters_and_output_may_be_on_s3 tests/io/test_read_sources.py
+	tests/io/test_remote.py::test_claims_gold_parameters_and_output_may_be_on_s3 tests/io/test_read_sources.py \
+	tests/io/test_read_nested.py tests/kinds/test_text.py
 
 .PHONY: demo test test-quick test-libraries test-lowest test-kernels test-cluster lint benchmark-tools
 

@@ -81,3 +81,9 @@ def test_a_task_without_claims_leaves_the_classes_whole():
 def test_further_tables_join_with_the_claims():
     confusion = mr_tbp.DawidSkene().fit(CLAIMS).tables_["confusion"]
     assert [set(confusion[name]) for name in ("worker", "truth", "label")] == [{1, 2, 3}, {0, 1}, {0, 1}]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_tags_in_lists(library):
+    claims = CLAIMS.to_dict("list") | {"label": [[1, 2], [1], [1, 2], [3], [3], []]}
+    assert list(mr_tbp.Tags().fit_predict(library(claims)).items()) == [(7, 1), (7, 2), (8, 3)]

@@ -68,6 +68,8 @@ def _of_pandas(values: Any) -> str | None:
     dtype = values.dtype
     if dtype.name == "category":
         return _of_pandas(dtype.categories)
+    if dtype.name == "object" and hasattr(values, "explode") and infer_dtype(values) == "mixed":
+        values = values.explode()  # A cell may hold several labels.
     if zone := getattr(dtype, "tz", None):
         return f"datetime {zone}"
     return {"uint64": "uint", "float32": "float32"}.get(dtype.name.lower()) or _INFERRED.get(
