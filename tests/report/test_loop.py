@@ -187,3 +187,21 @@ def test_numbers_and_ids_are_shown_truly():
     assert "Off the chart: 1 task up to 5000" in charts.histogram(values, charts.Axis.around("", values))
     assert len({whole("a" * 2000 + middle + "z" * 2000) for middle in "xy"}) == 2
     assert whole("👩\u200d🔬 می\u200cخواهم\u202e\n") == "👩\u200d🔬 می\u200cخواهم  "
+
+
+@pytest.mark.parametrize("kind", ["numeric", "categorical"])
+def test_with_every_truth_known_or_gold_the_figure_is_exact(tmp_path, kind):
+    claims, truths = (crowd(tasks=60) if kind == "numeric" else label_crowd(60))[:2]
+    truths = truths["task", "truth"].sort("truth")
+    each = evaluate(fitted(claims, tmp_path, kind=kind, gold=truths.head(20)), truths)["parts"][0]["figures"][
+        0
+    ]
+    true = (truths["truth"] == each["label"] if "label" in each else truths["truth"]).mean()
+    assert [each["low"], each["high"], *each["known_alone"]] == pytest.approx([true] * 4)
+
+
+def test_one_right_answer_does_not_replace_the_model_s_estimate(tmp_path):
+    results = fitted(label_crowd(200)[0], tmp_path, "consensus")
+    assert "may be wrong" in cards(
+        results, evaluate(results, results.tasks.select("task", "truth").head(1).collect())
+    )

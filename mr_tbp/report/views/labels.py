@@ -14,7 +14,7 @@ from mr_tbp.report.findings import FEW_CLAIMS, Finding
 from mr_tbp.report.intervals import Losses, slope_of, wilson
 from mr_tbp.report.markup import Markup, id_of, join, panel, table, tag, text_of
 from mr_tbp.report.outlook import LabelOutlook, Outlook
-from mr_tbp.report.views.view import OPEN, Row, View
+from mr_tbp.report.views.view import FEW_KNOWN, OPEN, Row, View, with_gold
 from mr_tbp.report.words import count, named, percent, whole
 
 SURE = 0.8  # A label with less confidence is in doubt.
@@ -48,7 +48,8 @@ class Labels(View):
             alone, unseen = (known == label).sum() / len(known), len(values[2])
             # Unlike Student's, Wilson's interval has a width even if no known truth has this label.
             span = wilson(alone, len(known) * (1 + len(known) / unseen)) if unseen else (alone, alone)
-            figures.append({"figure": "share", "label": label} | share | {"known_alone": span})
+            share["known_alone"] = with_gold(span, (values[3] == label).to_numpy(), share["tasks"])
+            figures.append({"figure": "share", "label": label} | share)
         return figures
 
     @property
@@ -63,7 +64,9 @@ class Labels(View):
         counts, notes = self.counts, []
         headline, judged = count(counts["answers"], "answer"), counts["judged"]
         among = ", of which" if judged == counts["answers"] else f". Of the {judged:,} without gold,"
-        if (measured := self.measured) and judged:
+        measured = self.measured
+        # A handful of known truths can refute the model's estimate, but gives no better one.
+        if measured and judged and (measured["tasks"] >= FEW_KNOWN or self.overconfident):
             right, low, high = self.score_of(measured)
             whose = "" if measured["method"] == self.folder.model else " under the plain vote"
             headline += f"{among} about {(1 - right) * judged:,.0f} ({percent(1 - right)}) are wrong{whose}"

@@ -82,6 +82,9 @@ class Numbers(View):
             f"{headline}.", notes + self.unclaimed_notes(), "caution" if self.overconfident else "plain"
         )
 
+    def unchecked(self) -> str:
+        return super().unchecked() + " The intervals allow for a usual amount of it." * self.folder.calibrated
+
     def judge(self, measured: Row) -> tuple[str, list[str]]:
         """Errors are set against the spread of the truths, which is the error of one guess for all tasks."""
         (rmse, low, high), tasks = self.score_of(measured), measured["tasks"]

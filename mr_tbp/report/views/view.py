@@ -164,7 +164,7 @@ class View(ABC):
             "high": estimate + reach,
             "looks_random": looks_random(answers, others),
             "answers_alone": float(answers.sum() + others.sum() + gold.sum()) / tasks,
-            "known_alone": (float(known.mean()) - alone, float(known.mean()) + alone),
+            "known_alone": with_gold((known.mean() - alone, known.mean() + alone), gold, tasks),
         }
 
     def populations(self, column: str) -> list[pl.Series]:
@@ -209,6 +209,9 @@ class View(ABC):
         action = "`mr-tbp next DIR --budget N` shares out N more claims."
         return Finding(found[0], found[1:], "caution" if counts["unclaimed"] else "plain", action)
 
+    def unchecked(self) -> str:
+        return UNCHECKED
+
     def trust(self) -> Finding:
         """The verdict. A measured error overrules all other signs."""
         agreed, measured = self.agreed(), self.measured
@@ -219,7 +222,9 @@ class View(ABC):
                 if risky
                 else "Not checked yet: treat it as a draft."
             )
-            return Finding(headline, [UNCHECKED, agreed.headline], "caution" if risky else "plain", CHECK)
+            return Finding(
+                headline, [self.unchecked(), agreed.headline], "caution" if risky else "plain", CHECK
+            )
         tone, reasons = self.judge(measured)
         if measured["tasks"] < FEW_KNOWN and (tone != "warning" or measured["tasks"] < 3):
             tone = "plain"
@@ -303,6 +308,11 @@ class View(ABC):
     @abstractmethod
     def strata(self, count: int) -> tuple[pl.Expr, pl.Expr]:
         """For a sample of `count` from `by_task`: a class of similar answers, and the doubt within it."""
+
+
+def with_gold(span: tuple[float, float], gold: np.ndarray, tasks: int) -> tuple[float, ...]:
+    """From an interval for the mean of the tasks without gold, that for all `tasks`."""
+    return tuple(float(end * (tasks - len(gold)) + gold.sum()) / tasks for end in span)
 
 
 def alpha_words(alpha: float) -> str:
