@@ -9,10 +9,11 @@ _log = logging.getLogger("mr_tbp")
 
 
 def model_without_workers(model: str | None, kind: str) -> str:
-    if kind in ("ordinal", "multilabel", "text"):
-        raise InputError(f"--type {kind} weighs each worker; name them with --worker or --worker-per")
     if not (plain := kinds.named(kind).plain_model):
-        raise InputError("the claims name no worker, and mix numbers with text; add --type categorical")
+        raise InputError(
+            f"the claims name no worker, and the model for {kind} claims weighs each worker; "
+            "name them with --worker or --worker-per, or add --type categorical"
+        )
     if model not in (None, plain, *kinds.named(kind).baselines):
         raise InputError(
             f"the claims name no worker, and {model} weighs each worker; use --model {plain}, "

@@ -290,8 +290,8 @@ class Estimator(Arguments):
         path
             The file, or an existing folder for `parameters.npz`.
         truths
-            Whether to keep the tasks' results too, with the claims that the report shows. Without them
-            the file has only what `predict` needs.
+            Whether to keep the tasks' results too. Without them the file has only what `predict` needs.
+            The claims themselves are never kept.
         """
         fit, target = self._fitted().saved(truths), _local(path)
         if target.is_dir():

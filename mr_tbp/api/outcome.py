@@ -24,6 +24,7 @@ from mr_tbp.io.write.outputs import json_ready, write_outputs
 from mr_tbp.io.write.ownership import checksum
 from mr_tbp.kinds.values import FORMULA
 from mr_tbp.report.folder import Folder
+from mr_tbp.results.kept import KEPT
 from mr_tbp.results.tables import in_input_order
 from mr_tbp.storage import archive
 from mr_tbp.storage.fit import FILE_NAME, Fit
@@ -100,7 +101,10 @@ class Outcome:
         """The fit, carrying the rest."""
         tables: archive.Items = {"run": pl.Series([json.dumps(json_ready(self.record))])}
         if truths and not self.spark and (self.held is not None or self.address):
-            tables |= {"results": self.results()} | archive.prefixed("reader", self.reader_tables)
+            # People share a saved model, and do not expect it to hold who claimed what.
+            marked = pl.when(pl.col("^shown$").is_not_null()).then(pl.lit("[]"))  # The least certain tasks.
+            results = self.results().drop(KEPT, strict=False).with_columns(marked.name.keep())
+            tables["results"] = results
         return replace(self.fit, state=self.fit.state | archive.prefixed("outcome", tables))
 
     @classmethod
@@ -109,7 +113,7 @@ class Outcome:
         if tables := archive.section("outcome", fit.state):
             state = {name: item for name, item in fit.state.items() if not name.startswith("outcome/")}
             bare, record = replace(fit, state=state), json.loads(tables["run"].item())
-            return cls(bare, record, tables.get("results"), archive.section("reader", tables))
+            return cls(bare, record, tables.get("results"))
         address = (path if is_remote(path) else str(Path(path).absolute())).removesuffix(f"/{FILE_NAME}")
         try:
             folder = Folder(address)

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import mr_tbp
 from mr_tbp.cli import cli
+from mr_tbp.storage.fit import Fit
 
 DATA = Path(__file__).parents[2] / "data"
 CLAIMS, TRUTH = DATA / "claims.csv", DATA / "truth.csv"
@@ -97,6 +98,15 @@ def test_a_file_without_truths_names_no_task_and_still_predicts(tmp_path):
     loaded = mr_tbp.load(tmp_path / "model.npz")
     assert not hasattr(loaded, "truths_")
     assert loaded.predict(LABELS).tolist() == ["@big", "NONE."]
+
+
+def test_a_saved_file_does_not_say_who_claimed_what(tmp_path):
+    mr_tbp.Median().fit(LABELS.assign(label=range(len(LABELS)))).save(tmp_path / "model.npz")
+    kept = Fit.read(tmp_path / "model.npz").state["outcome/results"]
+    assert "kept_claims" not in kept.columns
+    assert set(kept["shown"].drop_nulls()) == {"[]"}
+    mr_tbp.load(tmp_path / "model.npz").report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size
 
 
 def test_another_fits_truths_are_never_shown(tmp_path):
