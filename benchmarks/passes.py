@@ -28,10 +28,10 @@ def prepared(name: str, claims: pl.DataFrame, threads: int) -> Iterator[tuple[Em
     kind, claims = ("numeric", claims.cast({"label": pl.Float64})) if numeric else ("categorical", claims)
     model, facts = catalog.create(name, {}), inputs.task_text(claims) if name == "faitcrowd" else None
     with Embedded(threads) as engine:
-        survey = engine.group(
+        summary = engine.group(
             SimpleNamespace(batches=lambda _, whole: claims.iter_slices(400_000)), kind, facts
         )
-        fit = first_fit(model, kind, survey, leading(engine.blocks(), model.sample_claims))
+        fit = first_fit(model, kind, summary, leading(engine.blocks(), model.sample_claims))
         steps = loop.rounds(model, lambda now: engine.round(fit.at(now)), loop.Progress(fit.parameters), 2, 0)
         yield engine, fit.at(list(steps)[-1].parameters)
 

@@ -71,7 +71,7 @@ class Run:
     plan: Plan
     claims: ClaimSource
     engine: Engine
-    survey: ClaimSummary
+    summary: ClaimSummary
     fit: Fit
     began: float
 
@@ -79,7 +79,7 @@ class Run:
         if (by_item := item_results(self.fit)) is not None:
             yield by_item
             return
-        tasks, rows = self.survey.counts.tasks, 0
+        tasks, rows = self.summary.counts.tasks, 0
         for frame in self.engine.results(self.fit, detailed):
             rows += len(frame)
             _log.debug("Finding the truths", extra={"done": rows / tasks})
@@ -87,7 +87,7 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         """The content of `run.json`."""
-        fit, counts = self.fit, self.survey.counts
+        fit, counts = self.fit, self.summary.counts
         limits = {name: fit.notes.get(name) for name in ("max_rounds", "tol")}
         return {
             "version": __version__,
@@ -107,7 +107,7 @@ class Run:
             "tasks": counts.tasks + counts.unclaimed,
             "tasks_without_claims": counts.unclaimed,
             "gold_tasks": counts.gold,
-            "workers": len(self.survey.workers),
+            "workers": len(self.summary.workers),
             **({"anonymous": True} if self.claims.anonymous else {}),
             "learned": fit.model.describe(fit.parameters, fit.labels),
             "seconds": round(time.monotonic() - self.began, 3),
@@ -195,21 +195,21 @@ def fitting(
             fit = replace(fit, notes=fit.notes | {"identity": stored})
             checkpoints.require_same(fit, identity, folder)
         item_gold, facts = (facts, None) if isinstance(model, ItemModel) else (None, facts)
-        survey = _group(engine, claims, kind, facts)
+        summary = _group(engine, claims, kind, facts)
         if isinstance(model, ItemModel):
-            items.check_items(survey)
+            items.check_items(summary)
         else:
-            warn_of_overlap(survey, model.several_truths)
+            warn_of_overlap(summary, model.several_truths)
         if facts is not None and plan.prior is not None:
-            check_prior(facts, survey, leading(engine.blocks(), model.sample_claims), survey.labels)
+            check_prior(facts, summary, leading(engine.blocks(), model.sample_claims), summary.labels)
         if facts is not None and plan.gold is not None:
-            check_gold(facts, survey.counts)
-        check_experts(settings.get("experts", ()), survey.workers)
-        identity["claims"] = survey.counts.fingerprint
+            check_gold(facts, summary.counts)
+        check_experts(settings.get("experts", ()), summary.workers)
+        identity["claims"] = summary.counts.fingerprint
         if fit:
             checkpoints.require_same(fit, identity, folder)
-        fit = _converge(engine, plan, model, kind, survey, identity, fit, folder, item_gold)
-        yield Run(plan, claims, engine, survey, with_types(fit, claims), began)
+        fit = _converge(engine, plan, model, kind, summary, identity, fit, folder, item_gold)
+        yield Run(plan, claims, engine, summary, with_types(fit, claims), began)
 
 
 @contextmanager
@@ -224,15 +224,15 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
         claims = with_tag_columns(claims, fit.kind)
         claims.pseudonyms.recognise(fit.workers.names)
         facts = read_facts(claims, *_fact_sources(plan, mirror), fit.model, fit.kind)
-        survey = _group(engine, claims, fit.kind, facts)
+        summary = _group(engine, claims, fit.kind, facts)
         if facts is not None and plan.prior is not None:
-            check_prior(facts, survey, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
-        fit = replace(fit, notes=fit.notes | {"claims": survey.counts.claims})
+            check_prior(facts, summary, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
+        fit = replace(fit, notes=fit.notes | {"claims": summary.counts.claims})
         if isinstance(fit.model, ItemModel):
-            fit = items.scored_anew(engine, fit, survey)
+            fit = items.scored_anew(engine, fit, summary)
         elif folder and fit.model.judges_anew:
-            fit = _judged(engine, fit, survey)
-        yield Run(plan, claims, engine, survey, with_types(fit, claims), began)
+            fit = _judged(engine, fit, summary)
+        yield Run(plan, claims, engine, summary, with_types(fit, claims), began)
 
 
 def with_types(fit: Fit, claims: ClaimSource) -> Fit:
@@ -240,11 +240,11 @@ def with_types(fit: Fit, claims: ClaimSource) -> Fit:
     return replace(fit, notes=fit.notes | {"types": claims.types or {}})
 
 
-def _judged(engine: Engine, fit: Fit, survey: ClaimSummary) -> Fit:
+def _judged(engine: Engine, fit: Fit, summary: ClaimSummary) -> Fit:
     """With what one round on these claims says of their workers. The truths keep the saved parameters."""
     model = fit.model
-    parameters = model.for_judging(model.adopt(fit.parameters, fit.workers.find(survey.workers)))
-    theirs = replace(fit, parameters=parameters, workers=survey.workers, worker_claims=survey.worker_claims)
+    parameters = model.for_judging(model.adopt(fit.parameters, fit.workers.find(summary.workers)))
+    theirs = replace(fit, parameters=parameters, workers=summary.workers, worker_claims=summary.worker_claims)
     tables, _ = engine.round(theirs)
     judged = theirs.at(Parameters(parameters.workers | tables, fit.parameters.shared))
     return replace(fit, state={JUDGED: worker_results(judged, by_name=False)})
@@ -255,12 +255,12 @@ def _fact_sources(plan: Plan, mirror: Mirror) -> tuple[Any, Any, Any]:
 
 
 def _group(engine: Engine, claims: ClaimSource, kind: str, facts: pl.DataFrame | None) -> ClaimSummary:
-    survey = engine.group(claims, kind, facts)
-    counts = survey.counts
+    summary = engine.group(claims, kind, facts)
+    counts = summary.counts
     if not counts.claims:
         raise InputError("there is no claim to work with: every label is blank")
-    _log.info(f"Read {counts.claims:,} claims on {counts.tasks:,} tasks by {len(survey.workers):,} workers")
-    return survey
+    _log.info(f"Read {counts.claims:,} claims on {counts.tasks:,} tasks by {len(summary.workers):,} workers")
+    return summary
 
 
 def _converge(
@@ -268,7 +268,7 @@ def _converge(
     plan: Plan,
     model: Model,
     kind: str,
-    survey: ClaimSummary,
+    summary: ClaimSummary,
     identity: dict[str, Any],
     resumed: Fit | None,
     folder: str | None,
@@ -276,7 +276,7 @@ def _converge(
 ) -> Fit:
     max_rounds = model.max_rounds if plan.max_rounds is None else plan.max_rounds
     tol = model.tol if plan.tol is None else plan.tol
-    fit = resumed or first_fit(model, kind, survey, leading(engine.blocks(), model.sample_claims))
+    fit = resumed or first_fit(model, kind, summary, leading(engine.blocks(), model.sample_claims))
     if item_gold is not None and not resumed:
         fit = items.with_gold(fit, engine, item_gold)
     progress = fit.progress if resumed else loop.Progress(fit.parameters)
@@ -316,7 +316,7 @@ def _converge(
             f"{progress.change:.2g}, and --tol is {tol:g}. {advice}",
         )
     concluded = model.conclude(
-        progress.parameters, survey, lambda parameters: engine.round(fit.at(parameters))
+        progress.parameters, summary, lambda parameters: engine.round(fit.at(parameters))
     )
     return fit.with_progress(progress).at(concluded)
 

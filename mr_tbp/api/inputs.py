@@ -57,11 +57,11 @@ def digest(facts: pl.DataFrame | None) -> int | None:
     return int(keys_of(rows.to_series()).sum())
 
 
-def check_prior(facts: pl.DataFrame, survey: ClaimSummary, sample: Block, labels: NameIndex) -> None:
+def check_prior(facts: pl.DataFrame, summary: ClaimSummary, sample: Block, labels: NameIndex) -> None:
     """`labels` are those that the fit knows, if it lists them."""
     told = facts.drop_nulls("prior")
     # A few tasks may well miss a sample, but hardly a tenth of them.
-    telling = sample.claims == survey.counts.claims or 10 * len(told) > survey.counts.tasks
+    telling = sample.claims == summary.counts.claims or 10 * len(told) > summary.counts.tasks
     if telling and not sample.tasks["prior"].count():
         raise InputError(
             f"no task of the prior has a claim; is {told['task'][0]!r} spelled as in the claims?"

@@ -18,8 +18,8 @@ _SURE = 2.0  # Standard errors by which gold must oppose the claims to be taken 
 _log = logging.getLogger("mr_tbp")
 
 
-def check_items(survey: ClaimSummary) -> None:
-    if survey.open_answers:
+def check_items(summary: ClaimSummary) -> None:
+    if summary.open_answers:
         raise InputError(f"more than {MAX_LABELS:,} items are compared, which is the limit")
 
 
@@ -42,13 +42,16 @@ def with_gold(fit: Fit, engine: Engine, facts: pl.DataFrame) -> Fit:
     return fit.at(Parameters(fit.parameters.workers, fit.parameters.shared | {"gold": gold}))
 
 
-def scored_anew(engine: Engine, fit: Fit, survey: ClaimSummary) -> Fit:
+def scored_anew(engine: Engine, fit: Fit, summary: ClaimSummary) -> Fit:
     """The scores that these claims alone give, with the judges held as the fit knows them."""
     assert isinstance(fit.model, ItemModel)
-    check_items(survey)
-    model, judges = fit.model.for_scoring(), fit.model.adopt(fit.parameters, fit.workers.find(survey.workers))
-    start = Parameters(judges.workers, judges.shared | model.unscored(len(survey.labels)))
-    fit = replace(fit, workers=survey.workers, worker_claims=survey.worker_claims, labels=survey.labels)
+    check_items(summary)
+    model, judges = (
+        fit.model.for_scoring(),
+        fit.model.adopt(fit.parameters, fit.workers.find(summary.workers)),
+    )
+    start = Parameters(judges.workers, judges.shared | model.unscored(len(summary.labels)))
+    fit = replace(fit, workers=summary.workers, worker_claims=summary.worker_claims, labels=summary.labels)
 
     def run(parameters: Parameters) -> tuple[Tables, Totals]:
         return engine.round(replace(fit, model=model, parameters=parameters))
@@ -58,4 +61,4 @@ def scored_anew(engine: Engine, fit: Fit, survey: ClaimSummary) -> Fit:
         pass
     if not progress.converged:
         _log.warning(f"The scores did not converge in {progress.rounds} rounds")
-    return fit.at(model.conclude(progress.parameters, survey, run))
+    return fit.at(model.conclude(progress.parameters, summary, run))

@@ -101,7 +101,7 @@ def partial_fit(
         if stop == len(tasks):
             learner.flush(_REFIT_GROWTH)
         frames.append(learner.judge(tasks.part(start, stop), names[start:stop])())
-    if not learner.knowledge:
+    if not learner.learned:
         raise InputError("there is no claim to work with: every label is blank")
     return learner.as_fit(), pl.concat(frames)
 

@@ -102,8 +102,8 @@ class Model(ABC):
     calibrated: ClassVar[bool] = False  # Whether its error bars or confidences may be taken at face value.
 
     @abstractmethod
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        """The start, for `survey.workers`. The sample is bound to the survey's rosters."""
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        """The start, for `summary.workers`. The sample is bound to the summary's names."""
 
     @abstractmethod
     def newcomer(self, shared: Tables) -> Tables:
@@ -122,7 +122,10 @@ class Model(ABC):
         return parameters
 
     def conclude(
-        self, parameters: Parameters, survey: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
+        self,
+        parameters: Parameters,
+        summary: ClaimSummary,
+        run: Callable[[Parameters], tuple[Tables, Totals]],
     ) -> Parameters:
         """What is learned once, after the last round of a batch fit. `run` makes one more round."""
         return parameters

@@ -35,7 +35,7 @@ class ClaimSummary:
     low: float = np.inf  # The least and greatest number claimed.
     high: float = -np.inf
     open_answers: bool = False
-    # Set for `Model.initialise`, whose survey may hold the sample's workers alone.
+    # Set for `Model.initialise`, whose summary may hold the sample's workers alone.
     kind: str = ""
     all_workers: int = 0
 
@@ -74,11 +74,11 @@ class ClaimSummary:
         )
 
 
-def gathered(surveys: list[ClaimSummary], survey: ClaimSummary) -> list[ClaimSummary]:
-    """Merged now and then, so that memory grows with the workers and time with the surveys."""
-    surveys = [*surveys, survey]
-    crowded = sum(len(part.workers) for part in surveys) > 2 * len(surveys[0].workers) + 10**6
-    return [ClaimSummary.merge(surveys)] if crowded else surveys
+def gathered(summaries: list[ClaimSummary], summary: ClaimSummary) -> list[ClaimSummary]:
+    """Merged now and then, so that memory grows with the workers and time with the summaries."""
+    summaries = [*summaries, summary]
+    crowded = sum(len(part.workers) for part in summaries) > 2 * len(summaries[0].workers) + 10**6
+    return [ClaimSummary.merge(summaries)] if crowded else summaries
 
 
 @kernel

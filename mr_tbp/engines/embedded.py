@@ -80,13 +80,13 @@ class Embedded(Engine):
                 sizes += rows
                 batches.append(batch)
             workers, places = register.in_order()
-            surveys: list[ClaimSummary] = []
-            for block, survey in self._map(build, self._runs(sizes)):
+            summaries: list[ClaimSummary] = []
+            for block, summary in self._map(build, self._runs(sizes)):
                 self._blocks.append(block)
-                surveys = gathered(surveys, survey)
+                summaries = gathered(summaries, summary)
         finally:
             rows_store.close()
-        return ClaimSummary.merge(surveys)
+        return ClaimSummary.merge(summaries)
 
     def _runs(self, sizes: np.ndarray) -> Iterator[range]:
         """Neighbouring buckets that make one block each."""

@@ -11,13 +11,15 @@ from mr_tbp.storage.fit import Fit
 _SAMPLE_ROUNDS = 60
 
 
-def first_fit(model: Model, kind: str, survey: ClaimSummary, sample: Block) -> Fit:
+def first_fit(model: Model, kind: str, summary: ClaimSummary, sample: Block) -> Fit:
     """The parameters for the first full round."""
-    known = replace(survey, kind=kind, all_workers=len(survey.workers))
+    known = replace(summary, kind=kind, all_workers=len(summary.workers))
     if model.warm_start:
         known = replace(known, workers=sample.workers, worker_claims=sample.claims_by_worker)
     sample.bind(known.workers, known.labels)
-    fit = Fit(model, kind, model.initialise(known, sample), known.workers, survey.worker_claims, known.labels)
+    fit = Fit(
+        model, kind, model.initialise(known, sample), known.workers, summary.worker_claims, known.labels
+    )
     if not model.warm_start:
         return fit
     warmed = refine(
@@ -25,7 +27,9 @@ def first_fit(model: Model, kind: str, survey: ClaimSummary, sample: Block) -> F
         fit.parameters,
         sample,
         _SAMPLE_ROUNDS,
-        model.tol / (10 if sample.claims == survey.counts.claims else 1),
+        model.tol / (10 if sample.claims == summary.counts.claims else 1),
     )
-    parameters = model.adopt(warmed.parameters, sample.workers.find(survey.workers))
-    return replace(fit, parameters=parameters, workers=survey.workers, notes={"sample_rounds": warmed.rounds})
+    parameters = model.adopt(warmed.parameters, sample.workers.find(summary.workers))
+    return replace(
+        fit, parameters=parameters, workers=summary.workers, notes={"sample_rounds": warmed.rounds}
+    )

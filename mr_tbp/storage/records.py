@@ -1,4 +1,4 @@
-"""Blocks, surveys and statistics as bytes, for spilling and for jobs.
+"""Blocks, summaries and statistics as bytes, for spilling and for jobs.
 
 The bytes are a checksum, a version, a JSON outline of the value, and the raw buffers that the
 outline refers to. Every round reads every block, so this has to cost less than the E-step: there

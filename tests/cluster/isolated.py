@@ -5,9 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
-
-import pyspark
+from importlib.util import find_spec
 
 from hadoop_conf import cluster
 
@@ -25,7 +23,7 @@ class Machine(cluster.Node):
             "AWS_ACCESS_KEY_ID": KEY,
             "AWS_SECRET_ACCESS_KEY": f"{KEY}-secret",
             "AWS_REGION": "us-east-1",
-            "SPARK_HOME": str(Path(pyspark.__file__).parent),
+            "SPARK_HOME": find_spec("pyspark").submodule_search_locations[0],
             "SPARK_LOCAL_IP": "127.0.0.1",
             "JAVA_TOOL_OPTIONS": f"-Djdk.net.hosts.file={home / 'hosts'} -XX:TieredStopAtLevel=1",
         }

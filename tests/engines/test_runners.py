@@ -104,9 +104,9 @@ def test_a_round_may_have_one_task_or_many(
     assert_same_truths(tmp_path / "out", reference)
 
 
-def test_many_surveys_are_merged_by_a_job(claims, reference, tmp_path):
+def test_many_summaries_are_merged_by_a_job(claims, reference, tmp_path):
     fit(claims, tmp_path / "out", reducers=24, block_size=200)
-    assert [job["job"] for job in run_of(tmp_path / "out")["job_log"]][:3] == ["group", "survey", "round"]
+    assert [job["job"] for job in run_of(tmp_path / "out")["job_log"]][:3] == ["group", "summary", "round"]
     assert_same_truths(tmp_path / "out", reference)
 
 

@@ -26,7 +26,7 @@ from mr_tbp.engines.mapreduce.look_job import LookJob
 from mr_tbp.engines.mapreduce.round_job import TOTALS, RoundJob
 from mr_tbp.engines.mapreduce.runner import Runner, Submission
 from mr_tbp.engines.mapreduce.sizing import Sizing, Tasks
-from mr_tbp.engines.mapreduce.survey_job import SurveyJob, merged
+from mr_tbp.engines.mapreduce.summary_job import SummaryJob, merged
 from mr_tbp.engines.mapreduce.table_job import TableJob
 from mr_tbp.engines.mapreduce.truths_job import TruthsJob
 from mr_tbp.engines.mapreduce.work import Prepared, heads
@@ -40,7 +40,7 @@ _log = logging.getLogger("mr_tbp")
 
 FILE_TASKS = 5_000_000  # More truths than one task should write become a folder of parts.
 SAMPLE_BYTES = 1 << 25  # To sample more Parquet than this is a node's work.
-DRIVER_HEADS = 8  # The surveys of more parts than this are merged by a job.
+DRIVER_HEADS = 8  # The summaries of more parts than this are merged by a job.
 _CHUNK_WORKERS = 65_536
 
 
@@ -160,7 +160,7 @@ class MapReduce(Engine):
         self._blocks = blocks = self._earlier_blocks() or self._group(feed, facts)
         if blocks.rows != (rows := feed.settle(blocks.tallies)):
             raise RunError(f"{blocks.folder} holds {blocks.rows:,} of {rows:,} rows: a part file is missing")
-        return blocks.survey
+        return blocks.summary
 
     def _group(self, feed: Feed, facts: pl.DataFrame | None) -> Prepared:
         _log.info("Grouping the claims by task")
@@ -178,7 +178,7 @@ class MapReduce(Engine):
             head = merged(heads(self.work, folder, parts), job)
         else:
             tasks = Tasks(len(parts) // DRIVER_HEADS, 1, sum(sizes.values()))
-            name, output = self._run(SurveyJob, "survey", [folder], {"group": job}, tasks)
+            name, output = self._run(SummaryJob, "summary", [folder], {"group": job}, tasks)
             ((_, record),) = self.work.records(output, name)
             head = record["head"]
         if not head["survey"]:
@@ -208,7 +208,7 @@ class MapReduce(Engine):
             yield block
 
     def verify(self, seen: np.ndarray, output: str) -> None:
-        counts = self._blocks.survey.counts
+        counts = self._blocks.summary.counts
         if not np.array_equal(seen, receipt(counts)):
             # So that a resumed run groups the claims again.
             self.work.discard(self._blocks.folder, now=True)
@@ -229,7 +229,7 @@ class MapReduce(Engine):
     def round(self, fit: Fit) -> tuple[Tables, Totals]:
         blocks, count = self._blocks, len(fit.workers)
         size = sum(blocks.sizes.values())
-        tasks = self._sizing.round(blocks.survey.counts.claims, size, self._statistics_bytes(fit))
+        tasks = self._sizing.round(blocks.summary.counts.claims, size, self._statistics_bytes(fit))
         chunks = min(count, max(1, 4 * tasks.reducers, count // _CHUNK_WORKERS))
         order = {
             "chunks": np.linspace(0, count, chunks + 1).astype(int).tolist(),
@@ -249,10 +249,10 @@ class MapReduce(Engine):
 
     def _over_blocks(self, fit: Fit) -> Tasks:
         blocks, held = self._blocks, sum(table.nbytes for table in fit.needed.workers.values())
-        return Tasks(self._sizing.mappers(blocks.survey.counts.claims), 0, sum(blocks.sizes.values()), held)
+        return Tasks(self._sizing.mappers(blocks.summary.counts.claims), 0, sum(blocks.sizes.values()), held)
 
     def run_truths(self, fit: Fit, detailed: bool) -> tuple[str, str]:
-        order = {"workers": self._blocks.survey.workers, "detailed": detailed}
+        order = {"workers": self._blocks.summary.workers, "detailed": detailed}
         return self._run(TruthsJob, "truths", [self._blocks.folder], order, self._over_blocks(fit), fit)
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
@@ -264,7 +264,7 @@ class MapReduce(Engine):
         self.verify(seen, output)
 
     def write_tables(self, fit: Fit, folder: str, form: str) -> list[str] | None:
-        work, survey, store = self.work, self._blocks.survey, store_for(folder)
+        work, summary, store = self.work, self._blocks.summary, store_for(folder)
         if same_store(work.root, folder):
             tables = work.path(work.new_name("tables"))
         elif self._nodes_write:
@@ -273,10 +273,10 @@ class MapReduce(Engine):
         else:
             return None
         store.make_folder(tables)
-        tasks, whole = self._over_blocks(fit), survey.counts.tasks + survey.counts.unclaimed <= FILE_TASKS
+        tasks, whole = self._over_blocks(fit), summary.counts.tasks + summary.counts.unclaimed <= FILE_TASKS
         gathered = whole and tasks.mappers != 1
         order = {
-            "workers": survey.workers,
+            "workers": summary.workers,
             "detailed": True,
             "columns": truth_columns(fit.kind),
             "form": form,

@@ -1,6 +1,6 @@
 """The first job: rows of claims become blocks of whole tasks, once.
 
-A block is a range of the tasks' hash. Each output file starts with the survey of its blocks and
+A block is a range of the tasks' hash. Each output file starts with the summary of its blocks and
 lists them in order, so the driver learns all it needs from the files' first lines.
 """
 
@@ -45,10 +45,10 @@ class GroupJob(Job):
                 yield f"bucket-{bucket}", rows
 
     def reducer_init(self) -> None:
-        self.surveys: list[ClaimSummary] = []
+        self.summaries: list[ClaimSummary] = []
         self.rows = 0
         self.tallies: list[Any] = []
-        # Blocks wait on disk, as their survey goes first.
+        # Blocks wait on disk, as their summary goes first.
         self.spool = tempfile.TemporaryFile()  # noqa: SIM115
         self.places: dict[int, tuple[int, int]] = {}
 
@@ -59,15 +59,15 @@ class GroupJob(Job):
         for number, rows in _ranges(list(pieces), self.order["block_bits"]):
             self.rows += len(rows)
             block = build_block(rows, self.order["facts"])
-            self.surveys = gathered(self.surveys, survey := ClaimSummary.of(block))
-            text = wire.encode(block_record(block, survey.counts))
+            self.summaries = gathered(self.summaries, summary := ClaimSummary.of(block))
+            text = wire.encode(block_record(block, summary.counts))
             self.places[number] = self.spool.tell(), self.spool.write(text)
         yield from ()
 
     def reducer_final(self) -> Pairs:
         numbers = sorted(self.places)
-        survey = ClaimSummary.merge(self.surveys) if numbers else None
-        found = {"survey": survey, "blocks": numbers, "rows": self.rows, "tallies": self.tallies}
+        summary = ClaimSummary.merge(self.summaries) if numbers else None
+        found = {"survey": summary, "blocks": numbers, "rows": self.rows, "tallies": self.tallies}
         yield HEAD, {"job": self.order["job"], "parts": [f"part-{self.partition:05}"] * len(numbers), **found}
         with self.spool:
             for number in numbers:

@@ -143,7 +143,7 @@ class Prepared:
     job: str
     folder: str
     sizes: dict[str, int]
-    survey: ClaimSummary
+    summary: ClaimSummary
     rows: int  # With the blank ones.
     homes: dict[int, str]  # Each block's part.
     tallies: list[Any]  # Where the mappers read the claims.
@@ -159,4 +159,4 @@ class Prepared:
                 key, record = wire.parse(next(lines[part], b""))
                 if key != f"block-{number}":
                     raise RunError(f"{self.folder}/{part} lacks block {number}")
-                yield block_in(record, self.survey.workers)
+                yield block_in(record, self.summary.workers)

@@ -39,7 +39,7 @@ class Learner:
         self.model, self.kind, self.half_life, self.round_truths = model, kind, half_life, round_truths
         self.workers, self.labels = NameEncoder(), NameEncoder()
         self.recall: Recall = lambda keys, latest: ClosedTasks.none()
-        self.knowledge: OnlineState | None = None
+        self.learned: OnlineState | None = None
         self._waiting = self._sample = ClosedTasks.none()
         self._warm_up = WARM_UP_CLAIMS if model.max_rounds else 1  # Where it ends, or 0 once it has.
         self._fitted = 0  # Claims in the last refit.
@@ -59,13 +59,13 @@ class Learner:
                 ClosedTasks.stored(name, fit.state) for name in ("waiting", "sample")
             )
         if "learner" not in fit.notes or "knowledge" in fit.notes:
-            self.knowledge = OnlineState.of(fit, half_life)
+            self.learned = OnlineState.of(fit, half_life)
         return self
 
     def as_fit(self) -> Fit:
         """A copy. It has no parameters until a task with a claim has closed."""
         workers = self.workers.index
-        fit = self.knowledge.as_fit(self.kind, workers) if self.knowledge else self._unfitted(workers)
+        fit = self.learned.as_fit(self.kind, workers) if self.learned else self._unfitted(workers)
         state = fit.state | self._waiting.items("waiting") | self._sample.items("sample")
         notes = fit.notes | {
             "learner": [self._warm_up, self._fitted, self._unnamed],
@@ -101,12 +101,12 @@ class Learner:
         """Ranges of tasks to learn from and then judge. Workers who drift are judged as they were."""
         start = 0
         while start < count:
-            size = count if not self.half_life else self.knowledge.drift_tasks() if self.knowledge else 1
+            size = count if not self.half_life else self.learned.drift_tasks() if self.learned else 1
             yield start, (start := min(count, start + size))
 
     def judge(self, tasks: ClosedTasks, task_names: pl.Series) -> Callable[[], pl.DataFrame]:
         """`task_results` for whole tasks, in their order, by what is known now. Call it in any thread."""
-        names, known = self._names(), self.knowledge
+        names, known = self._names(), self.learned
         rows, _ = renumber(tasks.worker, len(names.workers))
         workers = names.of_workers(rows)
         fit = known.view(self.kind, workers, rows) if known else self._unfitted(workers)
@@ -123,13 +123,13 @@ class Learner:
         self._waiting = ClosedTasks.join([self._waiting, tasks])
         while True:
             if self._refit:
-                if hurry and self.knowledge and not self._refit.done():
+                if hurry and self.learned and not self._refit.done():
                     return
                 self._adopt(self._refit.result())
             elif count := self._refit_size():
                 self._start_refit(count)
-            elif self.knowledge and (count := self.knowledge.step_size(self._waiting)):
-                self._step(self.knowledge, count)
+            elif self.learned and (count := self.learned.step_size(self._waiting)):
+                self._step(self.learned, count)
             else:
                 return
 
@@ -139,10 +139,10 @@ class Learner:
         if self._warm_up and self._sample.claims + self._waiting.claims > growth * self._fitted:
             self._start_refit(len(self._waiting))
             self.learn(ClosedTasks.none())
-        elif self.knowledge and len(self._waiting):
-            self._step(self.knowledge, len(self._waiting))
-        if self.knowledge and self.knowledge.counts["unfinished"]:
-            self.knowledge.finish()
+        elif self.learned and len(self._waiting):
+            self._step(self.learned, len(self._waiting))
+        if self.learned and self.learned.counts["unfinished"]:
+            self.learned.finish()
 
     def _refit_size(self) -> int:
         """How many waiting closings the refit that is due takes in. One due later makes it needless."""
@@ -168,8 +168,8 @@ class Learner:
         self._refit, self._refit_count = future, count
         Thread(target=run).start()
 
-    def _adopt(self, knowledge: OnlineState) -> None:
-        self.knowledge, self._refit = knowledge, None
+    def _adopt(self, learned: OnlineState) -> None:
+        self.learned, self._refit = learned, None
         self._take(self._refit_count)
         sample, self._fitted = self._sample, self._sample.claims
         if isinstance(self.model, Recursive):
@@ -181,10 +181,10 @@ class Learner:
         if over:
             self._warm_up, self._sample = 0, ClosedTasks.none()
 
-    def _step(self, knowledge: OnlineState, count: int) -> None:
+    def _step(self, learned: OnlineState, count: int) -> None:
         latest, tasks = len(self._waiting), self._take(count)
         earlier = self.recall(tasks.keys[tasks.late], latest) if tasks.late.any() else ClosedTasks.none()
-        knowledge.step(tasks, earlier, self._names())
+        learned.step(tasks, earlier, self._names())
 
     def _take(self, count: int) -> ClosedTasks:
         tasks, self._waiting = self._waiting.part(0, count), self._waiting.part(count)

@@ -43,13 +43,11 @@ def refit(model: Model, kind: str, half_life: float | None, tasks: ClosedTasks, 
 
     # Order matters here, and a fit knows none. So it is only the start for learning them one by one.
     nothing = Sums(scaled(sums.tables, 0.0), np.zeros(size))
-    knowledge = OnlineState(
-        *known, np.zeros(size), nothing, scaled(plain(statistics.totals), 0.0), recent=sums
-    )
+    learned = OnlineState(*known, np.zeros(size), nothing, scaled(plain(statistics.totals), 0.0), recent=sums)
     while whole.claims:
-        count = len(whole) if recursive else min(len(whole), knowledge.drift_tasks())
-        knowledge.step(whole.part(0, count), ClosedTasks.none(), names, finish=False)
+        count = len(whole) if recursive else min(len(whole), learned.drift_tasks())
+        learned.step(whole.part(0, count), ClosedTasks.none(), names, finish=False)
         whole = whole.part(count)
     if not recursive:
-        knowledge.finish()
-    return knowledge
+        learned.finish()
+    return learned

@@ -47,9 +47,9 @@ def warn_of_labels(labels: pl.Series, options: ReadOptions) -> None:
                 return
 
 
-def warn_of_overlap(survey: ClaimSummary, several_truths: bool) -> None:
+def warn_of_overlap(summary: ClaimSummary, several_truths: bool) -> None:
     """A wrong column of tasks or of workers shows as many repeats, or as nothing to compare."""
-    counts, voices = survey.counts, round(float(survey.worker_claims.sum()))
+    counts, voices = summary.counts, round(float(summary.worker_claims.sum()))
     if (repeats := counts.rows - (counts.claims if several_truths else voices)) > _MANY_REPEATS * counts.rows:
         _log.warning(
             f"{repeats:,} of {counts.rows:,} rows are a worker's further answers to a task, and are merged "

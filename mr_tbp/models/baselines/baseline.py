@@ -13,7 +13,7 @@ class Baseline(Model):
     max_rounds: ClassVar[int] = 0
     sample_claims: ClassVar[int] = 1
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         return Parameters({}, {})
 
     def newcomer(self, shared: Tables) -> Tables:

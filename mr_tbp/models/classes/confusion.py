@@ -71,12 +71,12 @@ class ConfusionModel(OneCoin):
         start = {"wrong": wrong, "shares": np.full(classes, 1 / classes), "tasks": np.array(0.0)}
         return self._coin_start(wrong) | start
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        classes = len(survey.labels)
-        workers = max(len(survey.workers), survey.all_workers)
-        if survey.open_answers or not self._has_room(classes, workers, survey.counts.claims):
-            return super().initialise(survey, sample)
-        return self.newcomers(self._start(classes), len(survey.workers))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        classes = len(summary.labels)
+        workers = max(len(summary.workers), summary.all_workers)
+        if summary.open_answers or not self._has_room(classes, workers, summary.counts.claims):
+            return super().initialise(summary, sample)
+        return self.newcomers(self._start(classes), len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         if not has_matrices(shared):

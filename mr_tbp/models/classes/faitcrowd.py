@@ -54,7 +54,7 @@ class FaitCrowd(Model):
     def _skill(self) -> Skill:
         return Skill(np.ones(len(_BIAS)), -self.bias_spread * _BIAS, self.expertise_spread)
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         vocabulary, background = topics.vocabulary_of(sample)
         choices = range(self.topics, self.topics + 1) if self.topics else range(1, MAX_TOPICS + 1)
         if not len(vocabulary):
@@ -65,12 +65,12 @@ class FaitCrowd(Model):
         words = Words.of(sample, vocabulary)
         topic = topics.first_topics(words, background, choices)
         shared = {
-            "wrong": one_coin_pass.wrong_labels(survey),
+            "wrong": one_coin_pass.wrong_labels(summary),
             "background": background,
             "vocabulary": vocabulary,
         }
         totals = {"words": words.counts(topic, len(background)), "tasks": topic.sum(axis=0)}
-        return self.newcomers(self.finish(Parameters({}, shared), totals).shared, len(survey.workers))
+        return self.newcomers(self.finish(Parameters({}, shared), totals).shared, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         count = len(shared["shares"])

@@ -41,8 +41,8 @@ class GLAD(Model):
     def _skill(self) -> Skill:
         return Skill(np.exp(self.difficulty_spread * _EASE), np.zeros(1), self.ability_spread)
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        return self.newcomers({"wrong": one_coin_pass.wrong_labels(survey)}, len(survey.workers))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        return self.newcomers({"wrong": one_coin_pass.wrong_labels(summary)}, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         return {"ability": np.array(PRIOR_MEAN), "accuracy": np.array(np.nan)}

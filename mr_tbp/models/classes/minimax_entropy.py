@@ -53,10 +53,10 @@ class MinimaxEntropy(ConfusionModel):
     def _typical(self, shared: Tables) -> np.ndarray:
         return softmax(_centre(len(shared["shares"])))
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        parameters = super().initialise(survey, sample)
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        parameters = super().initialise(summary, sample)
         # Claims per worker over claims per task. With fewer tasks than workers τ would fit the noise.
-        ratio = np.array(max(survey.counts.tasks / len(survey.workers), 1.0))
+        ratio = np.array(max(summary.counts.tasks / len(summary.workers), 1.0))
         return Parameters(parameters.workers, parameters.shared | {"tasks_per_worker": ratio})
 
     def _pass(self, parameters: Parameters, block: Block, results: np.ndarray) -> Tables:

@@ -31,8 +31,8 @@ class OneCoin(Model):
     soft_labels: ClassVar[bool] = True
     judges_anew: ClassVar[bool] = True
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        return self.newcomers(self._coin_start(one_coin_pass.wrong_labels(survey)), len(survey.workers))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        return self.newcomers(self._coin_start(one_coin_pass.wrong_labels(summary)), len(summary.workers))
 
     def _coin_start(self, most_wrong: np.ndarray) -> Tables:
         wrong = np.array(min(most_wrong, _START_WRONG))

@@ -29,9 +29,9 @@ class CoinPosterior(NamedTuple):
     evidence: float  # The log likelihood.
 
 
-def wrong_labels(survey: ClaimSummary) -> np.ndarray:
+def wrong_labels(summary: ClaimSummary) -> np.ndarray:
     """How many there are to each truth."""
-    return np.array(MAX_LABELS if survey.open_answers else max(len(survey.labels) - 1, 1), np.float64)
+    return np.array(MAX_LABELS if summary.open_answers else max(len(summary.labels) - 1, 1), np.float64)
 
 
 def softplus(logit: np.ndarray) -> np.ndarray:

@@ -35,8 +35,8 @@ class BradleyTerry(ItemModel):
 
     accelerated: ClassVar[bool] = True
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        return self.newcomers(self.unscored(len(survey.labels)), len(survey.workers))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        return self.newcomers(self.unscored(len(summary.labels)), len(summary.workers))
 
     def unscored(self, items: int) -> Tables:
         return {
@@ -65,7 +65,10 @@ class BradleyTerry(ItemModel):
         return replace(parameters, shared=stepped(parameters.shared, step, graph))
 
     def conclude(
-        self, parameters: Parameters, survey: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
+        self,
+        parameters: Parameters,
+        summary: ClaimSummary,
+        run: Callable[[Parameters], tuple[Tables, Totals]],
     ) -> Parameters:
         workers, totals = run(parameters)
         shared, graph = parameters.shared, graph_of(parameters.shared, totals)

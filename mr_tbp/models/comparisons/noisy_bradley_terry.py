@@ -39,7 +39,7 @@ _CONTRARY, _LOW_RELIABILITY, _STRONG_BIAS = -0.1, 0.5, 0.5
 class NoisyBradleyTerry(BradleyTerry):
     sides: bool = True  # False where left and right are not how the items were shown.
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         counts = np.bincount(sample.value.astype(np.int64), minlength=2 * SWAPPED)
         left, right = counts[WON] + counts[SWAPPED + LOST], counts[LOST] + counts[SWAPPED + WON]
         ties = counts[TIED] + counts[SWAPPED + TIED]
@@ -51,7 +51,7 @@ class NoisyBradleyTerry(BradleyTerry):
             "side_variance": np.array(_CROWD_SIDE_VARIANCE),
             "trait_variance": _TRAIT_VARIANCES,
         }
-        return self.newcomers(self.unscored(len(survey.labels)) | crowd, len(survey.workers))
+        return self.newcomers(self.unscored(len(summary.labels)) | crowd, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         return {"traits": shared["centre"], "variance": shared["trait_variance"], "record": np.zeros(4)}

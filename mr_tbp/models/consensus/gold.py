@@ -26,9 +26,9 @@ _SUPPORT = 2  # Known tasks on which nobody gave the true class, before that cla
 EStep = Callable[[Parameters, Block], Statistics]
 
 
-def share_to_collect(survey: ClaimSummary, experts: Sequence[str]) -> float:
+def share_to_collect(summary: ClaimSummary, experts: Sequence[str]) -> float:
     """Of the known tasks, or 0 if there are none. It is generous, as several experts may share a task."""
-    known = round(survey.counts.gold + survey.worker_claims[is_expert(experts, survey.workers)].sum())
+    known = round(summary.counts.gold + summary.worker_claims[is_expert(experts, summary.workers)].sum())
     return min(1.0, 4 * _MOST_TASKS / known) if known else 0.0
 
 
@@ -41,26 +41,26 @@ def collect(block: Block, tasks: np.ndarray, share: float) -> list[Block]:
 
 def calibrated(
     parameters: Parameters,
-    survey: ClaimSummary,
+    summary: ClaimSummary,
     collected: list[Block],
     experts: Sequence[str],
     e_step: EStep,
 ) -> Parameters:
     """With the correction that the collected tasks teach."""
     whole = join(sorted(collected, key=lambda part: int(keys_of(part.tasks["task"][:1])[0])))
-    whole.bind(survey.workers, survey.labels)
+    whole.bind(summary.workers, summary.labels)
     by_expert = is_expert(experts, whole.workers)
     tasks, truths = _examples(Options.of(whole, parameters.shared), by_expert)
     if not len(tasks):
         return parameters
     # The correction is for tasks that no expert saw.
     block = whole.select(np.isin(whole.task, tasks) & ~by_expert[whole.worker])
-    block.bind(survey.workers, survey.labels)
+    block.bind(summary.workers, summary.labels)
     evidence = Evidence(parameters.take(block.worker_rows), block)
     options, scores = evidence.options, np.empty(evidence.options.shape)
     for start in range(min(_FOLDS, len(tasks))):
         fold = whole.select(np.isin(whole.task, tasks[start::_FOLDS]))
-        fold.bind(survey.workers, survey.labels)
+        fold.bind(summary.workers, summary.labels)
         unseen = _without(parameters, fold, e_step, block.worker_rows)
         scores[start::_FOLDS] = Evidence(unseen, block).log_probabilities[start::_FOLDS]
 
@@ -70,7 +70,7 @@ def calibrated(
     classes, weighted = _largest(met[:count], _MAPPED), _largest(block.sum_by_worker(), _WEIGHTED)
     examples = correction.Examples(scores, correction.features(evidence, scores, classes, weighted), truth)
     coefficients, held_out = correction.learn(examples, len(classes), len(weighted))
-    learned = correction.unpacked(coefficients, classes, block.worker_rows[weighted], len(survey.workers))
+    learned = correction.unpacked(coefficients, classes, block.worker_rows[weighted], len(summary.workers))
 
     missed = truth[evidence.votes[rows, truth] == 0]
     supported = np.bincount(missed, minlength=count)[:count] >= _SUPPORT

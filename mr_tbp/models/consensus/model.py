@@ -63,8 +63,8 @@ class Consensus(Model):
     calibrated: ClassVar[bool] = True
     task_tables: ClassVar[tuple[str, ...]] = ("confusion", "accuracy", "lure", "mix", *_KEPT)
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        shared = _first_shared(*choose_classes(survey))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        shared = _first_shared(*choose_classes(summary))
         if classifier.probabilities(Options.of(sample, shared)) is not None:
             # It must earn its weight. One that is sure and wrong would else capture the truths.
             shared |= {"has_prior": np.array(True), "prior_weight": np.array(0.0)}
@@ -75,7 +75,7 @@ class Consensus(Model):
         groups = alike.with_league(groups, league) if league.any() else groups
         shared["caution"] = np.array(caution(sample, float(trial.parameters.shared["accuracy"])))
         parameters = self._from_vote(sample, shared, groups)
-        return self.adopt(parameters, sample.workers.find(survey.workers))
+        return self.adopt(parameters, sample.workers.find(summary.workers))
 
     def _from_vote(self, sample: Block, shared: Tables, groups: alike.Groups) -> Parameters:
         """The parameters that would follow if the vote were the truth."""
@@ -131,15 +131,18 @@ class Consensus(Model):
         return Parameters(parameters.workers, parameters.shared | learned)
 
     def conclude(
-        self, parameters: Parameters, survey: ClaimSummary, run: Callable[[Parameters], tuple[Tables, Totals]]
+        self,
+        parameters: Parameters,
+        summary: ClaimSummary,
+        run: Callable[[Parameters], tuple[Tables, Totals]],
     ) -> Parameters:
         """One pass collects the known tasks, and another judges the workers by the final answers."""
-        if share := gold.share_to_collect(survey, self.experts):
+        if share := gold.share_to_collect(summary, self.experts):
             collecting = parameters.shared | {"collecting": np.array(share)}
             workers, totals = run(replace(parameters, shared=collecting))
             parameters = self.finish(Parameters(workers, parameters.shared), totals)
             if totals["known"]:
-                parameters = gold.calibrated(parameters, survey, totals["known"], self.experts, self.e_step)
+                parameters = gold.calibrated(parameters, summary, totals["known"], self.experts, self.e_step)
         if (judging := self.for_judging(parameters)) is parameters:
             return parameters
         judged, _ = run(judging)

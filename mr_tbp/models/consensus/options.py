@@ -30,14 +30,17 @@ def room(workers: int, claims: float) -> int:
     return int(min(np.clip(np.sqrt(claims / workers), _FEW_CLASSES, _MOST_CLASSES), np.sqrt(cells / workers)))
 
 
-def choose_classes(survey: ClaimSummary) -> tuple[np.ndarray, int]:
+def choose_classes(summary: ClaimSummary) -> tuple[np.ndarray, int]:
     """Their positions among the labels, and how many labels are rare."""
-    if survey.open_answers:
+    if summary.open_answers:
         return np.empty(0, np.int64), MAX_LABELS
-    count, most = len(survey.labels), room(max(len(survey.workers), survey.all_workers), survey.counts.claims)
+    count, most = (
+        len(summary.labels),
+        room(max(len(summary.workers), summary.all_workers), summary.counts.claims),
+    )
     if count <= most:
         return np.arange(count), 0
-    claims = survey.label_claims.round(6)  # Runners add them in different orders.
+    claims = summary.label_claims.round(6)  # Runners add them in different orders.
     common = np.argsort(-claims, kind="stable")[:most]
     classes = np.sort(common[claims[common] >= max(_CLASS_CLAIMS, 2 * claims.mean())])
     return classes, count - len(classes)

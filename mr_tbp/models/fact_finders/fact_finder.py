@@ -39,13 +39,13 @@ class FactFinder(Model):
     def scores(self, parameters: Parameters, block: Block) -> np.ndarray:
         """Per candidate, above 0. The highest wins."""
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         # Classes recur from task to task, and `likely` is no support for `unlikely`.
         answers = Candidates.of(sample).value
         distinct = np.count_nonzero(np.bincount(answers)) if not sample.numeric else 0
         classes = distinct <= min(_MOST_CLASSES, len(answers) / 3)
         similar_text = not classes if self.similar_text is None else self.similar_text
-        workers = {"trust": self.first_trust(survey.worker_claims), "claims": survey.worker_claims}
+        workers = {"trust": self.first_trust(summary.worker_claims), "claims": summary.worker_claims}
         return with_typical(workers, {"similar_text": np.array(similar_text)})
 
     def newcomer(self, shared: Tables) -> Tables:

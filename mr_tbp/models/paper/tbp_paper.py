@@ -40,13 +40,13 @@ class TBPPaper(Model):
     def __post_init__(self) -> None:
         check_levels(self.levels)
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         """The paper gives no start. Equal levels stay equal, so they start at quantiles of the spread."""
         variance = sample.sum_by_task((sample.value - np.repeat(sample.medians(), sample.sizes)) ** 2)
         variance = (variance / sample.sizes)[variance > 0] if variance.any() else np.ones(1)
         start = 1 / np.quantile(variance, (np.arange(self.levels) + 0.5) / self.levels)
         shared = {"share": np.full(self.levels, 1 / self.levels), "start_precision": start}
-        return self.newcomers(shared, len(survey.workers))
+        return self.newcomers(shared, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         return {"bias": np.zeros(self.levels), "precision": shared["start_precision"]}

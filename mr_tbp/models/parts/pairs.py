@@ -34,7 +34,7 @@ def check_settings(partners: int, sample_claims: int) -> None:
         raise InputError(f"sample_claims must be at least 1, not {sample_claims}")
 
 
-def choose(survey: ClaimSummary, sample: Block, partners: int, either_sign: bool) -> np.ndarray:
+def choose(summary: ClaimSummary, sample: Block, partners: int, either_sign: bool) -> np.ndarray:
     """Rows of junior and senior, who agree more than their tasks' others do (or less, if `either_sign`)."""
     candidates, sizes = Candidates.of(sample), sample.sizes
     ascending = np.argsort(sizes, kind="stable")
@@ -46,7 +46,7 @@ def choose(survey: ClaimSummary, sample: Block, partners: int, either_sign: bool
     first = np.searchsorted(sample.worker[claims], np.arange(len(sample.workers) + 1))
 
     share = np.diff(candidates.claim_starts) / candidates.from_tasks(sample.sum_by_task(sample.weight))
-    rank = np.argsort(np.lexsort((sample.worker_rows, -np.rint(survey.worker_claims[sample.worker_rows]))))
+    rank = np.argsort(np.lexsort((sample.worker_rows, -np.rint(summary.worker_claims[sample.worker_rows]))))
     chosen = np.full((len(rank), partners), -1, np.int32)
     if partners:
         crowd = candidates.to_claims(share), candidates.sum_by_task(share**2)
@@ -121,9 +121,9 @@ def first_vote(pairs: np.ndarray, sample: Block, workers: int) -> np.ndarray:
     return votes / candidates.from_tasks(claim_sums.to_tasks(sample, weight))
 
 
-def mirrors(survey: ClaimSummary, sample: Block) -> np.ndarray:
+def mirrors(summary: ClaimSummary, sample: Block) -> np.ndarray:
     """Per worker, how many workers make nearly the very same claims, itself included."""
-    pairs, claims = choose(survey, sample, _MIRRORS, either_sign=False), np.zeros(len(survey.workers))
+    pairs, claims = choose(summary, sample, _MIRRORS, either_sign=False), np.zeros(len(summary.workers))
     claims[sample.worker_rows] = sample.sum_by_worker(sample.weight)
     sums = tally(pairs, sample, np.zeros(len(Candidates.of(sample))), np.zeros((len(sample), 2)))
     mirrored = sums[:, TASKS] * (sums[:, BOTH] > _MIRROR_AGREEMENT * (sums[:, TASKS] + 1))

@@ -49,9 +49,9 @@ class AccuCopy(Model):
         if self.wrong_answers is not None and self.wrong_answers < 1:
             raise InputError(f"wrong_answers must be at least 1, not {self.wrong_answers}")
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        others = _MOST_WRONG_ANSWERS if survey.open_answers else len(survey.labels) - 1
-        watched = pairs.choose(survey, sample, self.partners, either_sign=False)
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        others = _MOST_WRONG_ANSWERS if summary.open_answers else len(summary.labels) - 1
+        watched = pairs.choose(summary, sample, self.partners, either_sign=False)
         shared = {
             "wrong_answers": np.array(float(self.wrong_answers or np.clip(others, 1, _MOST_WRONG_ANSWERS))),
             "typical_accuracy": np.array(_START_ACCURACY),
@@ -60,8 +60,8 @@ class AccuCopy(Model):
             "rate": np.zeros(len(watched)),
             "counts": np.zeros((len(watched), 3)),
         }
-        blank = self.newcomers(shared, len(survey.workers))
-        belief = claim_sums.winners(sample, pairs.first_vote(watched, sample, len(survey.workers)))
+        blank = self.newcomers(shared, len(summary.workers))
+        belief = claim_sums.winners(sample, pairs.first_vote(watched, sample, len(summary.workers)))
         wary = pairs.started(self, blank, sample, self._tally(shared, sample, belief, sample.weight))
         gold = Candidates.of(sample).with_gold(sample, np.zeros_like(belief))
         if not gold.any():

@@ -33,8 +33,8 @@ class Correlated(LTM):
         super().__post_init__()
         pairs.check_settings(self.partners, self.sample_claims)
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        watched = pairs.choose(survey, sample, self.partners, either_sign=True)
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        watched = pairs.choose(summary, sample, self.partners, either_sign=True)
         shared = {
             "share": np.array(0.5),
             "pairs": watched,
@@ -43,8 +43,8 @@ class Correlated(LTM):
             "ties": watched[:0],
             "gains": np.zeros((0, 2, 2, 2)),
         }
-        blank = self.newcomers(shared, len(survey.workers))
-        vote = pairs.first_vote(watched, sample, len(survey.workers))
+        blank = self.newcomers(shared, len(summary.workers))
+        vote = pairs.first_vote(watched, sample, len(summary.workers))
         belief = 1.0 * (vote >= min(vote.mean(), 0.5) - TIE)
         return pairs.started(
             self, blank, sample, self.expect(blank, sample, belief, np.zeros((len(sample), 2)))

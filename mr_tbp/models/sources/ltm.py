@@ -53,8 +53,8 @@ class LTM(Model):
         if not (0 < self.false_facts < np.inf and 0 < self.true_facts < np.inf):
             raise InputError("false_facts and true_facts must be above 0")
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        return self.newcomers({"share": np.array(0.5)}, len(survey.workers))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        return self.newcomers({"share": np.array(0.5)}, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         rates = np.array([self.false_positive_rate, self.recall])

@@ -48,10 +48,10 @@ def by_experts(columns: Columns, experts: Experts) -> Columns:
     return columns | {name: np.where(experts.claims > 0, theirs[name], columns[name]) for name in theirs}
 
 
-def known_share(survey: ClaimSummary, sample: Block, patterns: tuple[str, ...]) -> np.ndarray:
+def known_share(summary: ClaimSummary, sample: Block, patterns: tuple[str, ...]) -> np.ndarray:
     """The share of the known truths to learn from."""
     answered = (experts_answers(sample, patterns).claims > 0).mean() if patterns else 0.0
-    return np.array(min(1.0, _MOST_TASKS / (survey.counts.gold + answered * survey.counts.tasks + 1)))
+    return np.array(min(1.0, _MOST_TASKS / (summary.counts.gold + answered * summary.counts.tasks + 1)))
 
 
 def known_tasks(block: Block, patterns: tuple[str, ...], share: float) -> tuple[np.ndarray, ...]:

@@ -28,17 +28,17 @@ class TBP(Settings):
     def one(self) -> OneProperty:
         return OneProperty(**asdict(self))
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        names = properties.commonest(sample, max(survey.all_workers, 1))
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        names = properties.commonest(sample, max(summary.all_workers, 1))
         *pieces, rest = properties.pieces(sample, names)
         if len(rest.tasks):
             _log.warning(
                 f"Only the {len(names)} commonest properties are fitted; the others get their median"
             )
         if names:  # The extremes of all the claims are not those of each property.
-            survey = replace(survey, low=np.nan, high=np.nan)
+            summary = replace(summary, low=np.nan, high=np.nan)
         shared = properties.as_table(names)
-        parts = (self.one.initialise(survey, piece.block) for piece in pieces)
+        parts = (self.one.initialise(summary, piece.block) for piece in pieces)
         return together(dict(zip(marks(shared), parts, strict=True)), shared)
 
     def newcomer(self, shared: Tables) -> Tables:

@@ -37,8 +37,8 @@ _NEW_SCALE = 0.06  # A stream's noise has changed if its log has moved this far,
 
 @dataclass(frozen=True)
 class OneProperty(Settings):
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        few, scales = start.trial_block(sample), start.scales_to_try(self, survey, sample)
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        few, scales = start.trial_block(sample), start.scales_to_try(self, summary, sample)
         sums = agreement.sums_of(few, scales[0].forward(few.value), scales[0])
         screened = agreement.screen(sums)
         trust = {"trust": agreement.trust(sums, screened)}
@@ -54,8 +54,8 @@ class OneProperty(Settings):
             return start.Trial(choice, fitted, totals["objective"])
 
         chosen = start.choose(scales, self, few, attempt)
-        chosen.shared["known_share"] = known.known_share(survey, sample, self.experts)
-        return self.adopt(chosen, few.workers.find(survey.workers))
+        chosen.shared["known_share"] = known.known_share(summary, sample, self.experts)
+        return self.adopt(chosen, few.workers.find(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         variance = shared["variance"]

@@ -37,9 +37,9 @@ class Trial(NamedTuple):
     evidence: float
 
 
-def scales_to_try(settings: Settings, survey: ClaimSummary, sample: Block) -> list[Scale]:
+def scales_to_try(settings: Settings, summary: ClaimSummary, sample: Block) -> list[Scale]:
     """The first is kept where the evidence is even: the log scale for guesses, and else the plain one."""
-    lower, upper = settings.bounds(*natural_bounds(sample, survey.low, survey.high))
+    lower, upper = settings.bounds(*natural_bounds(sample, summary.low, summary.high))
     if lower >= upper:
         lower, upper = settings.bounds()
     origin = float(settings.lower or 0.0)

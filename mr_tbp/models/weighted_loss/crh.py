@@ -30,10 +30,10 @@ class CRH(WeightedLoss):
     power: ClassVar[int] = 1
     task_tables: ClassVar[tuple[str, ...]] = "weight", "mirrors"
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        parameters = super().initialise(survey, sample)
-        if survey.kind == "mixed":
-            mirrors = pairs.mirrors(survey, sample)
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        parameters = super().initialise(summary, sample)
+        if summary.kind == "mixed":
+            mirrors = pairs.mirrors(summary, sample)
             if claim_sums.to_tasks(sample, 1 / mirrors[sample.worker_rows]).mean() >= _LEAST_VOICES:
                 parameters.workers.update(mirrors=mirrors, weight=1 / mirrors)
         return parameters

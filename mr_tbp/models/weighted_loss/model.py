@@ -40,8 +40,8 @@ class WeightedLoss(Model):
     def weights(self, loss: np.ndarray, claims: np.ndarray, workers: Tables) -> np.ndarray:
         """From every worker's summed loss, in which an average claim counts 1, and its other tables."""
 
-    def initialise(self, survey: ClaimSummary, sample: Block) -> Parameters:
-        properties = numeric_properties(sample) if survey.kind == "mixed" else {}
+    def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
+        properties = numeric_properties(sample) if summary.kind == "mixed" else {}
         for name in filter(None, map(str.strip, self.categories.split(","))):
             if name not in properties:
                 known = ", ".join(list(properties)[:20]) or "none"
@@ -52,7 +52,7 @@ class WeightedLoss(Model):
             "numeric": np.array(list(properties.values()), bool),
             "typical_weight": np.array(1.0),
         }
-        return self.newcomers(shared, len(survey.workers))
+        return self.newcomers(shared, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         return {"loss": np.zeros(2), "claims": np.zeros(2), "weight": shared["typical_weight"]}

@@ -1,4 +1,4 @@
-"""Merges the surveys at the head of many parts of blocks, so that the driver reads just one."""
+"""Merges the summaries at the head of many parts of blocks, so that the driver reads just one."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,7 +8,7 @@ from mr_tbp.engines.mapreduce.job import HEAD, Job, Pairs
 from mr_tbp.errors import RunError
 
 
-class SurveyJob(Job):
+class SummaryJob(Job):
     def map_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
         yield HEAD, merged((record for key, record in pairs if key == HEAD), self.order["group"])
 
@@ -22,7 +22,7 @@ class SurveyJob(Job):
 
 def merged(heads: Iterable[dict[str, Any]], job: str) -> dict[str, Any]:
     """One head for all, in the form of `GroupJob`'s."""
-    surveys: list[ClaimSummary] = []
+    summaries: list[ClaimSummary] = []
     total: dict[str, Any] = {"job": job, "blocks": [], "parts": [], "rows": 0, "tallies": []}
     for head in heads:
         if head["job"] != job or "parts" not in head:
@@ -30,9 +30,9 @@ def merged(heads: Iterable[dict[str, Any]], job: str) -> dict[str, Any]:
         for name in "blocks", "parts", "rows", "tallies":
             total[name] += head[name]
         if head["survey"]:
-            surveys = gathered(surveys, head["survey"])
-    return total | {"survey": ClaimSummary.merge(surveys) if surveys else None}
+            summaries = gathered(summaries, head["survey"])
+    return total | {"survey": ClaimSummary.merge(summaries) if summaries else None}
 
 
 if __name__ == "__main__":
-    SurveyJob.run()
+    SummaryJob.run()
