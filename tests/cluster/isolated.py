@@ -24,6 +24,7 @@ class Machine(cluster.Node):
             "AWS_SECRET_ACCESS_KEY": f"{KEY}-secret",
             "AWS_REGION": "us-east-1",
             "SPARK_HOME": find_spec("pyspark").submodule_search_locations[0],
+            "PYSPARK_PYTHON": sys.executable,  # A session of the user's own would take the one on the PATH.
             "SPARK_LOCAL_IP": "127.0.0.1",
             "JAVA_TOOL_OPTIONS": f"-Djdk.net.hosts.file={home / 'hosts'} -XX:TieredStopAtLevel=1",
         }
