@@ -48,7 +48,7 @@ def small(folder: Path, options: argparse.Namespace) -> None:
     inputs.numbers(8000).write_csv(path := folder / "claims.csv")
     with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder)):
         show("8,000 claims, the first run, which compiles, s", fit_cost(path, repeats=1).seconds)
-        beside_pandas("8,000 claims", path, 10, 1.5)
+        beside_pandas("8,000 claims", path, 10, 3)
     show("mr-tbp --help, s", best(*MR_TBP, "--help", repeats=5).seconds)
     inputs.numbers(1_000_000).write_csv(path)
     for model in "tbp", "tbp-paper":
