@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex
-from mr_tbp.core.numbering import places_in, renumber, run_sums, sorted_median, sorted_middles
+from mr_tbp.core.numbering import places_in, renumber, run_sums, sorted_median, sorted_middles, starts_of
 from mr_tbp.core.texts import Texts
 
 
@@ -25,7 +25,7 @@ class Binding(NamedTuple):
 class Block:
     """Task j owns the claims `starts[j]:starts[j + 1]`, at least one, sorted by value.
 
-    A worker has one voice on a task. Repeated numbers are replaced by their median. Repeated
+    A worker counts once on a task. Repeated numbers are replaced by their median. Repeated
     labels are merged, and the worker's `weight` of 1 is shared among the different ones.
     """
 
@@ -165,7 +165,7 @@ class Block:
         used, worker = renumber(self.worker[claims], len(self.workers))
         return Block(
             self.tasks.filter(sizes > 0),
-            np.concatenate([[0], sizes[sizes > 0].cumsum()]),
+            starts_of(sizes[sizes > 0]),
             worker,
             self.value[claims],
             self.weight if self.numeric else self.weight[claims],

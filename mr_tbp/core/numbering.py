@@ -14,6 +14,17 @@ def places_in(order: np.ndarray) -> np.ndarray:
     return places
 
 
+def starts_of(sizes: np.ndarray) -> np.ndarray:
+    """Where runs of these sizes start when laid end to end, and where the last ends."""
+    return np.concatenate([[0], sizes.cumsum(dtype=np.int64)])
+
+
+def spans(first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The ranges that begin at `first`, laid end to end."""
+    starts = starts_of(sizes)
+    return np.repeat(first - starts[:-1], sizes) + np.arange(starts[-1])
+
+
 def grown(table: np.ndarray, rows: int) -> np.ndarray:
     """The table, or a copy padded with zeros, with room for this many rows."""
     if rows <= len(table):

@@ -1,4 +1,4 @@
-"""Each task's claims are sorted by value, then worker, and a worker's repeats become one voice."""
+"""Each task's claims are sorted by value, then worker, and a worker's repeats are merged."""
 
 import numpy as np
 
@@ -104,7 +104,7 @@ def _merge(
     kept: int,
     tally: np.ndarray,
 ) -> int:
-    """Move a task's claims to `kept`, with one voice per worker. Gives where they end."""
+    """Move a task's claims to `kept`, with each worker's repeats merged. Gives where they end."""
     first = kept
     # Per worker: claims on this task, how many of them are passed, and the lower middle one.
     for i in range(start, stop):

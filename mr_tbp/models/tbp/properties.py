@@ -12,6 +12,7 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import PART_MARK, Parameters, Tables
 from mr_tbp.core.names import PROPERTY
+from mr_tbp.core.numbering import spans, starts_of
 
 MOST_PROPERTIES = 100  # Each costs a fit of its own,
 _MOST_ROWS = 2**22  # and a row for every worker.
@@ -87,8 +88,7 @@ def _piece(block: Block, tasks: np.ndarray) -> Piece:
 def subset(block: Block, tasks: np.ndarray) -> Block:
     """These tasks, with all the block's workers."""
     sizes = block.starts[tasks + 1] - block.starts[tasks]
-    starts = np.concatenate([[0], sizes.cumsum()])
-    claims = np.repeat(block.starts[tasks] - starts[:-1], sizes) + np.arange(starts[-1])
+    claims = spans(block.starts[tasks], sizes)
     frame = block.tasks[tasks] if len(tasks) else block.unclaimed.clear()
     claimed = block.worker[claims], block.value[claims], block.weight
-    return Block(frame, starts, *claimed, block.workers, block.labels, frame.clear())
+    return Block(frame, starts_of(sizes), *claimed, block.workers, block.labels, frame.clear())
