@@ -11,6 +11,7 @@ from mr_tbp.api.fitting import Plan, fitting
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.chunks import parse_chunk
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
+from mr_tbp.io.read.layouts.detect import detect_layout
 from mr_tbp.io.read.layouts.layout import Layout
 from tests.aws import BUCKET, serving
 from tests.comparisons import contest
@@ -108,7 +109,7 @@ def test_a_mismatch_names_its_cause(tmp_path, text, plan, message):
 def test_a_clusters_node_parses_as_the_driver_does(tmp_path):
     (path := tmp_path / "claims.csv").write_text(ARENA)
     claims = ClaimSource([path], ReadOptions())
-    ((_, layout),) = claims.layouts()
+    layout = detect_layout(ARENA.encode(), claims.options)
     parsed = parse_chunk(ARENA.encode(), Layout.from_json(layout.to_json()), "pairwise")
     assert parsed.batch.equals(pl.concat(claims.batches("pairwise")))
 

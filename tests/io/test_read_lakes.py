@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from mr_tbp.io.read.chunks import parse_chunk
+from mr_tbp.io.read.layouts.detect import detect_layout
 from mr_tbp.io.read.layouts.partitions import partition_columns
 from tests.reading import claims_of, refusal, saved, source_of
 
@@ -57,7 +58,8 @@ def test_headerless_parts_are_read_by_number(separator, tmp_path):
         (f"{task}\x1f{part}", worker, label) for part in ("high", "low") for task, worker, label in own
     ]
     assert claims_of(source) == expected
-    (_, layout), (path, _) = source.layouts()
+    first, path = source.paths
+    layout = detect_layout(text.encode(), source.options, partition=partition_columns(first))
     assert parse_chunk(text.encode(), layout.at(path), "numeric").batch.rows() == expected[3:]
 
 

@@ -251,6 +251,5 @@ def test_a_pipe_is_read_once(tmp_path):
     writer = threading.Thread(target=saved, args=(tmp_path / "pipe", CLEAN))
     writer.start()
     source = source_of(tmp_path / "pipe")
-    assert source.layouts() is None
     assert claims_of(source) == CLAIMS
     writer.join()

@@ -162,7 +162,7 @@ WITHOUT_WORKERS = {
 @pytest.mark.parametrize("layout", WITHOUT_WORKERS)
 def test_claims_with_no_worker_each_get_a_voice(layout, tmp_path):
     source = source_of(WITHOUT_WORKERS[layout](tmp_path / "a"))
-    assert source.anonymous and source.layouts() is None
+    assert source.anonymous
     assert claims_of(source) == [
         (t, f"anonymous {n}", x) for t, own in VOTES.items() for n, x in enumerate(own, 1)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from mr_tbp.errors import InputError
@@ -63,8 +64,8 @@ def column_names(layout: Layout, width: int = 0) -> list[str]:
     return list(names)
 
 
-def numbered(frame: pl.DataFrame, first: int = 1) -> pl.DataFrame:
-    return frame.hstack([pl.int_range(first, first + len(frame), dtype=pl.Int64, eager=True).alias(LINE)])
+def numbered(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.hstack([pl.Series(LINE, np.arange(1, len(frame) + 1, dtype=np.int64))])
 
 
 def count_lines(data: bytes) -> int:

@@ -71,8 +71,7 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
             values = values.set(problems.is_not_null() & ~wordy, 0.5)
         if word is None and wordy.any():
             first = rows.frame.filter(wordy).head(1)
-            place = f"{rows.name}, {rows.unit} {rows.lines_before + first[LINE][0]}"
-            word = f"{place}: the label '{shortened(first['label'])[0]}'"
+            word = f"{rows.where(first[LINE][0])}: the label '{shortened(first['label'])[0]}'"
             unit = _unit(rows.frame["label"].head(20_000))
         total.add(values, int(wordy.sum()))
         if "property" in rows.frame.columns and allowed != ("categorical",):

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,16 +15,16 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.cells import LINE, Table
+from mr_tbp.io.read.cells import LINE, Rejected, Table
 from mr_tbp.io.read.choose_kind import choose_kind
-from mr_tbp.io.read.formats.opening import claim_tables
+from mr_tbp.io.read.formats.opening import ClaimFiles
 from mr_tbp.io.read.layouts.columns import listed
-from mr_tbp.io.read.layouts.layout import Layout
 from mr_tbp.io.read.options import MAX_TASK_CLAIMS, ReadOptions
 from mr_tbp.io.read.paths import claim_files
 from mr_tbp.io.read.pseudonyms import Pseudonyms
 from mr_tbp.io.read.remarks import roles_line, warn_of_labels
-from mr_tbp.io.read.rows import Parsed, Rows, convert, plain_rows
+from mr_tbp.io.read.rows import Parsed, Rows, convert
+from mr_tbp.io.read.small_files import SmallFiles
 from mr_tbp.io.read.truths import read_task_text, read_truths
 from mr_tbp.io.read.wide_rows import SheetsOfWorkers, wide_rows
 from mr_tbp.io.read.workers import Anonymous
@@ -48,10 +48,14 @@ class Tally:
     rejected: list[pl.DataFrame] = field(default_factory=list)
 
     def add(self, parsed: Parsed, name: str, lines_before: int = 0, unit: str = "line") -> None:
+        self.add_placed(parsed, lambda line: (name, lines_before + line), unit)
+
+    def add_placed(self, parsed: Parsed, place: Callable[[int], tuple[str, int]], unit: str) -> None:
+        """For rows that may come from several files. `place` gives a row's file, and its line there."""
         if parsed.rejected:
             if not self.skip_bad_rows:
-                raise parsed.rejected[0].error(name, lines_before, unit)
-            rows = [(name, lines_before + line, reason, text) for line, reason, text in parsed.rejected]
+                raise _error(parsed.rejected[0], place, unit)
+            rows = [(*place(line), reason, text) for line, reason, text in parsed.rejected]
             self.rejected.append(pl.DataFrame(rows, _REJECTED, orient="row"))
         self.rows_read += parsed.rows
         self.left_out += parsed.left_out + Counter(
@@ -64,6 +68,7 @@ class ClaimSource:
 
     def __init__(self, source: Any, options: ReadOptions) -> None:
         self.source, self.options, self.tally = source, options, Tally(options.skip_bad_rows)
+        self._files = ClaimFiles(options)
         self._ahead: Iterator[Rows] | None = None
         self._held: deque[Rows] = deque()
         self._said: set[str] = set()
@@ -74,6 +79,7 @@ class ClaimSource:
         """The same claims, to be read in another way."""
         changed = copy(self)
         changed.options, changed._ahead, changed._held = replace(self.options, **changes), None, deque()
+        changed._files = ClaimFiles(changed.options)
         return changed
 
     def first_rows(self) -> Rows | None:
@@ -96,7 +102,7 @@ class ClaimSource:
         while rows := self._held.popleft() if self._held else next(ahead, None):
             unsplit = unsplit and rows.frame[LINE].is_unique().all()
             parsed = convert(rows, kind, whole=whole, units=self.units)
-            self.tally.add(parsed, rows.name, rows.lines_before, rows.unit)
+            self.tally.add_placed(parsed, rows.place, rows.unit)
             if len(parsed.batch):
                 if (
                     not some
@@ -126,7 +132,8 @@ class ClaimSource:
         inline, labels, exported = [], [], False
         # Exports come after all other files, which are read ahead only if there is one.
         more = len(self.paths) > 1 and (
-            not self._rereadable or any(t.layout.shape not in ("rows", "wide") for t in self._tables())
+            not self._rereadable
+            or any(table.layout.shape not in ("rows", "wide") for table in self._tables(headers_only=True))
         )
         for rows in self._look_ahead():
             if not kinds.named(kind).stored_as_numbers and given is not None:
@@ -167,27 +174,16 @@ class ClaimSource:
             return []
         files: dict[Path, Path] = {}
         for given in self.source:
-            for path in claim_files(given, self.options):
+            for path in claim_files(given, self._files):
                 files.setdefault(path.resolve(), path)
         return list(files.values())
 
-    def layouts(self) -> list[tuple[Path, Layout]] | None:
-        """For those who parse the lines elsewhere. None unless every file is plain rows of UTF-8 lines."""
-        if not self._rereadable:
-            return None
-        layouts = []
-        for path, table in zip(self.paths, self._tables(), strict=False):
-            if not table.splittable or table.layout.shape != "rows" or not table.layout.names_workers:
-                return None
-            layouts.append((path, table.layout))
-        return layouts or None
-
-    @property
+    @cached_property
     def _rereadable(self) -> bool:
         return all(path.is_file() for path in self.paths)
 
-    def _tables(self) -> Iterator[Table]:
-        for table in claim_tables(self.source, self.paths, self.options):
+    def _tables(self, headers_only: bool = False) -> Iterator[Table]:
+        for table in self._files.tables(self.source, self.paths, headers_only):
             if table.layout.shape in ("rows", "wide"):
                 self._say(roles_line(table.layout.roles(), self.options))
             self.types = table.types if self.types is None else dict(self.types.items() & table.types.items())
@@ -204,7 +200,7 @@ class ClaimSource:
         for rows in self._shaped():
             if rows.rejected and rows.frame.is_empty() and not self.options.skip_bad_rows:
                 # Rather than read on in search of a first label.
-                raise min(rows.rejected).error(rows.name, rows.lines_before, rows.unit)
+                raise _error(min(rows.rejected), rows.place, rows.unit)
             for role, files in having.items():
                 files[role in rows.frame.columns] = rows.name
                 if len(files) > 1:
@@ -214,13 +210,12 @@ class ClaimSource:
             yield rows
 
     def _shaped(self) -> Iterator[Rows]:
-        exports, sheets = None, SheetsOfWorkers()
+        exports, sheets, long = None, SheetsOfWorkers(), SmallFiles()
         for table in self._tables():
             if table.layout.shape == "rows":
-                yield from (
-                    plain_rows(cells, table.layout).of(table, cells.lines_before) for cells in table.chunks
-                )
+                yield from long.add(table)
             elif table.layout.shape == "wide":
+                yield from long.flush()
                 for rows in wide_rows(table, self.options, f"{table.name}, " * (len(self.paths) > 1)):
                     if not self.options.wide and table.layout.across == "worker" and len(self.paths) > 1:
                         sheets.check(rows)
@@ -230,6 +225,7 @@ class ClaimSource:
 
                 exports = exports or Exports(self.options, self.pseudonyms)
                 exports.add(table)
+        yield from long.flush()
         if exports:
             yield from exports.rows(self._say)
 
@@ -245,6 +241,11 @@ class ClaimSource:
             else:
                 self._ahead, self._held = None, deque()
             yield rows
+
+
+def _error(row: Rejected, place: Callable[[int], tuple[str, int]], unit: str) -> InputError:
+    name, line = place(row.line)
+    return row._replace(line=line).error(name, unit=unit)
 
 
 def _check_heavy_tasks(tasks: pl.Series, heavy: Counter[str]) -> None:

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.formats.files import open_table
 from mr_tbp.io.read.formats.json_text import KEY
-from mr_tbp.io.read.layouts.columns import CLAIMS, QUESTIONS, listed, plain
+from mr_tbp.io.read.formats.opening import ClaimFiles
+from mr_tbp.io.read.layouts.columns import QUESTIONS, listed, plain
 from mr_tbp.io.read.layouts.layout import Layout, NoHeader
 from mr_tbp.io.read.layouts.partitions import partition_columns
 from mr_tbp.io.read.options import ReadOptions
@@ -44,11 +44,12 @@ def expand(given: str | os.PathLike[str]) -> tuple[list[Path], bool]:
     return found, True
 
 
-def claim_files(given: str | os.PathLike[str], options: ReadOptions) -> list[Path]:
+def claim_files(given: str | os.PathLike[str], files: ClaimFiles) -> list[Path]:
     """As `expand`, without the strays: truths, notes and other tables that lie beside the claims."""
     paths, found = expand(given)
     if not found:
         return paths
+    options = files.options
     if options.worker_per == "file":
         for path in [path for path in paths if is_not_a_worker(path.stem) and len(paths) > 1]:
             _log.warning(f"{path} is not read: its name is no worker's")
@@ -56,8 +57,7 @@ def claim_files(given: str | os.PathLike[str], options: ReadOptions) -> list[Pat
     layouts, strays = {}, {}
     for path in paths:
         try:
-            with open_table(path, options, CLAIMS) as table:
-                layouts[path] = table.layout
+            layouts[path] = files.header(path).layout
         except NoHeader as error:
             strays[path] = error
     if not layouts:

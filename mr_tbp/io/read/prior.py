@@ -38,7 +38,7 @@ def read_prior(source: Any, options: ReadOptions) -> pl.DataFrame:
             parsed = convert(rows, "numeric")
             if parsed.rejected:
                 line, reason, _ = parsed.rejected[0]
-                where = f"{table.name}, {table.unit} {rows.lines_before + line}"
+                where = rows.where(line)
                 raise InputError(f"{where}: {reason}; beside task, each column holds a class's probabilities")
             parts.append(parsed.batch.drop_nulls())
     if not sum(map(len, parts)):

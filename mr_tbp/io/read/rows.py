@@ -1,5 +1,6 @@
 """Rows of raw cells become claims, or are rejected with a reason."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -24,16 +25,29 @@ class Rows:
     frame: pl.DataFrame  # `LINE`, task, label, and perhaps worker, property and what `with_sides` adds.
     spelling: Spelling
     rejected: list[Rejected] = field(default_factory=list)
-    left_out: Counter[str] = field(
-        default_factory=Counter
-    )  # By reason: rows of the frame that were blanked on purpose.
-    dropped: Counter[str] = field(default_factory=Counter)  # And rows that are not in it.
+    # Counts by reason, of the rows that stay in the frame with a blank label and of those that were removed.
+    left_out: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)
     exported: bool = False
     binned: bool = False  # Some labels are ranges such as 11-50, so the numbers among them are classes too.
     anonymous: bool = False  # The workers are only the places of the claims on each task.
     name: str = "the input"
     unit: str = "line"
     lines_before: int = 0
+    # Where small files were joined: for each, what was added to its `LINE`, its name, and `lines_before`.
+    files: list[tuple[int, str, int]] = field(default_factory=list)
+
+    def place(self, line: int) -> tuple[str, int]:
+        """The file, and the line in it, for a value of `LINE`."""
+        if not self.files:
+            return self.name, self.lines_before + line
+        added, name, lines_before = self.files[bisect_left(self.files, (line,)) - 1]
+        return name, lines_before + line - added
+
+    def where(self, line: int) -> str:
+        """As a message names that place."""
+        name, line = self.place(line)
+        return f"{name}, {self.unit} {line}"
 
     def of(self, table: Table, lines_before: int = 0) -> "Rows":
         frame = self.frame if table.worker is None else self.frame.with_columns(worker=pl.lit(table.worker))

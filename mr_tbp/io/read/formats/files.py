@@ -7,7 +7,7 @@ import logging
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -31,21 +31,32 @@ _WHOLE_JSON = re.compile(rb"\s*(\[\s*([\[\]{]|\Z)|\{([^\n]*[\[{,])?[ \t\r]*\n)")
 @contextmanager
 def open_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Iterator[Table]:
     """The content tells the format. Text is read straight through, so a pipe will do."""
+    with path.open("rb") as file:
+        yield _watched_table(file, path, options, roles)
 
-    def guarded(chunks: Iterator[Cells]) -> Iterator[Cells]:
+
+def table_in_memory(path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
+    """As `open_table` for a small file, which is read whole so that no handle stays open."""
+    data = path.read_bytes()
+    buffer_size = min(len(data) + 1, io.DEFAULT_BUFFER_SIZE)
+    return _watched_table(io.BufferedReader(io.BytesIO(data), buffer_size), path, options, roles)
+
+
+def _watched_table(file: IO[bytes], path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
+    """Reading its chunks reports progress, and names the file if it is damaged."""
+
+    def watched(chunks: Iterator[Cells]) -> Iterator[Cells]:
         with _naming_faults(path):
             for cells in chunks:
                 if size:
                     _log.debug("Reading %s", path.name, extra={"done": file.tell() / size})
                 yield cells
 
-    with ExitStack() as stack:
-        with _naming_faults(path):
-            file = stack.enter_context(path.open("rb"))
-            table = _table(file, stack, path, options, roles)
-        # Parquet files and workbooks are read by their own libraries, and a pipe has no size.
-        size = path.stat().st_size if file.seekable() and file.tell() else 0
-        yield replace(table, chunks=guarded(table.chunks))
+    with _naming_faults(path):
+        table = _table(file, path, options, roles)
+    # Parquet files and workbooks are read by their own libraries, and a pipe has no size.
+    size = path.stat().st_size if file.seekable() and file.tell() else 0
+    return replace(table, chunks=watched(table.chunks))
 
 
 @contextmanager
@@ -60,7 +71,7 @@ def _naming_faults(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _table(stream: Any, stack: ExitStack, path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
+def _table(stream: Any, path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
     magic = stream.peek(8)[:8]
     if magic.startswith(b"PAR1") and (
         path.suffix.lower() in (".parquet", ".pq") or not magic.decode("latin-1").isprintable()
@@ -75,7 +86,7 @@ def _table(stream: Any, stack: ExitStack, path: Path, options: ReadOptions, role
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an xls workbook, or has a password; save it as plain xlsx or CSV")
     if magic.startswith(b"\x1f\x8b"):
-        stream = stack.enter_context(gzip.open(stream))  # noqa: SIM115
+        stream = gzip.GzipFile(fileobj=stream)
 
     start = stream.peek(HEAD_BYTES)
     encoding = options.encoding or json.detect_encoding(start)

@@ -38,6 +38,9 @@ def parquet_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Tab
             raise InputError(f"{path} is damaged or cut off: {str(error).splitlines()[0]}") from None
 
     def fetch(places: list[int]) -> Iterator[pl.DataFrame]:
+        if len(head) < _SAMPLE_ROWS:  # The sample is the whole file.
+            yield from head[:, places].iter_slices()
+            return
         total, rows = next(guarded(lambda: [scan.select(pl.len()).collect()])).item(), 0
         for frame in guarded(lambda: scan.select(pl.nth(places)).collect_batches(chunk_size=BATCH_ROWS)):
             rows += len(frame)
@@ -141,7 +144,7 @@ def _plain(value: Any) -> Any:
 def _sample(column: pl.Series) -> list[str]:
     if column.dtype in (pl.Object, pl.Binary, pl.Duration):
         return [""] * len(column)
-    return as_text(column).str.strip_chars().fill_null("").to_list()
+    return [(cell or "").strip() for cell in as_text(column).to_list()]
 
 
 def _table(
@@ -167,8 +170,8 @@ def _table(
     def chunks() -> Iterator[Cells]:
         rows = 0
         for frame in fetch(places):
-            frame = frame.rename(dict(zip(frame.columns, (keys[place] for place in places), strict=True)))
-            yield Cells(numbered(frame), lines_before=rows)
+            columns = [column.alias(keys[place]) for column, place in zip(frame, places, strict=True)]
+            yield Cells(numbered(pl.DataFrame(columns)), lines_before=rows)
             rows += len(frame)
 
     return Table(name, layout, chunks(), "row", types=polars_types(head, layout))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.options import ReadOptions
@@ -33,6 +34,7 @@ _USUAL = {
     "text": ["text", "question wording content"],
     "property": ["property"],
 }
+_RANKS = {role: [set(rank.split()) for rank in ranks] for role, ranks in _USUAL.items()}
 
 RECORD_EXPORTS = (
     "label_studio",
@@ -50,14 +52,16 @@ _EXPORTS = {
 }
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """`Task ID`, `task_id` and `taskId` are one name."""
     return re.sub(r"[\s_.\-]", "", name).casefold()
 
 
 def export_of(names: Sequence[str]) -> str | None:
+    starts = "".join(f"\0{name}" for name in names).casefold()
     for export, marks in _EXPORTS.items():
-        if all(any(name.casefold().startswith(mark.casefold()) for name in names) for mark in marks):
+        if all(f"\0{mark.casefold()}" in starts for mark in marks):
             return export
     flattened = any(name.endswith((".responses.users", "-suggestion-metadata")) for name in names)
     return "argilla" if flattened or {"fields", "responses"} <= set(names) else None
@@ -117,10 +121,10 @@ def candidates(
         each = [named(wanted, names) for wanted in given]
         return [name for some in each for name in some] if all(each) else []
     plains = [_inner_names(name) if inner else {plain(name)} for name in names]
-    for rank in _USUAL[role][: -1 if surely else None]:
-        usual = set(rank.split())
-        if found := [name for name, bare in zip(names, plains, strict=True) if bare & usual]:
-            return found
+    everything = set().union(*plains)
+    for usual in _RANKS[role][: -1 if surely else None]:
+        if not usual.isdisjoint(everything):
+            return [name for name, bare in zip(names, plains, strict=True) if bare & usual]
     return []
 
 

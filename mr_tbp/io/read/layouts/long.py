@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.layouts.columns import CLAIMS, QUESTIONS, check_columns, plain
 from mr_tbp.io.read.layouts.layout import Constants, Grid, Layout
@@ -13,7 +11,6 @@ from mr_tbp.io.read.layouts.nested import NOT_MERGED, is_number, shape_named, sh
 from mr_tbp.io.read.layouts.roles import Roles
 from mr_tbp.io.read.layouts.sample import Sample, items
 from mr_tbp.io.read.options import ReadOptions
-from mr_tbp.kinds.values import decimal_mark
 
 _FOUR_NUMBERS = re.compile(r"(?![0-9]{1,3}(,[0-9]{3}){3}$)-?[0-9.]+(, ?-?[0-9.]+){3}")  # But not billions.
 
@@ -33,11 +30,10 @@ def long_layout(
 
     key, workers, labels = found.get("task", []), found.get("worker", [""]), found[roles[-1]]
     ids = [column for role, some in found.items() if role != roles[-1] for column in some]
-    cells = pl.Series([cell for column in labels for cell in sample.cells(column)], dtype=pl.String)
     layout = replace(
         layout,
         columns={role: some[0] for role, some in found.items()},
-        spelling=replace(layout.spelling, decimal=options.decimal or decimal_mark(cells)),
+        spelling=replace(layout.spelling, decimal=options.decimal or sample.decimal_mark(labels)),
         key=tuple(key) if len(key) > 1 else (),
         labels=tuple(labels) if len(labels) > 1 else (),
         workers=tuple(workers) if len(workers) > 1 else (),

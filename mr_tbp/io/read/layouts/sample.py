@@ -1,15 +1,21 @@
 """A table's first rows, by column and by each dotted path into their lists and objects."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from mr_tbp.io.read.layouts.columns import named
 from mr_tbp.io.read.layouts.layout import Grid
 from mr_tbp.io.read.layouts.nested import OPENINGS, parsed, paths_in, under
+from mr_tbp.kinds.values import decimal_mark
 
 _NESTED_ROWS = 100
 _MOST_PATHS = 2000
+_DECIMAL = re.compile(r"-?[0-9]+([.,])[0-9]+")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 class Sample:
@@ -50,6 +56,15 @@ class Sample:
     def repeats(self, names: Sequence[str]) -> int:
         """How many rows have the same cells here as an earlier one."""
         return len(self._body) - len(set(zip(*map(self.cells, names), strict=True)))
+
+    def decimal_mark(self, names: Sequence[str]) -> str | None:
+        """That of these columns. Plain numbers are judged here, which saves milliseconds a file."""
+        marked = [cell for name in names for cell in self.cells(name) if "." in cell or "," in cell]
+        if not marked:
+            return None
+        if {plain and plain[1] for plain in map(_DECIMAL.fullmatch, marked)} in ({"."}, {","}):
+            return None if all(map(_THOUSANDS.fullmatch, marked)) else "." if "." in marked[0] else ","
+        return decimal_mark(pl.Series(marked))
 
     def starred(self, wanted: str) -> list[str]:
         """Adds a path such as `votes.*.label`, the label under each key of `votes`, if there is one."""
