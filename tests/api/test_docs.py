@@ -1,7 +1,10 @@
 """The programs in the manual run, and do what it says."""
 
+import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -18,13 +21,59 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def programs(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+def programs(page, language="python"):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def run(*blocks):
     exec("\n".join(blocks), names := {})
     return names
+
+
+def shell(script):
+    """What the script prints, with `mr-tbp` as this checkout's command."""
+    start = 'set -eo pipefail; mr-tbp() { "$PYTHON" -m mr_tbp "$@"; }\n'
+    environment = os.environ | {"PYTHON": sys.executable, "PYTHONPATH": str(ROOT)}
+    done = subprocess.run(["bash", "-c", start + script], capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, path, anchor))
+    assert not broken
+
+
+def test_the_readmes_program():
+    model = run(*programs("../README.md"))["model"]
+    assert list(model.truths_) == ["truth", "sd", "low", "high", "difficulty", "claims"]
+    assert {"bias", "noise", "flag"} <= set(model.workers_)
+
+
+def test_the_tutorial():
+    fit, draw, refit, *rest = programs("tutorial.md", "sh")
+    assert "Not checked yet" in shell(fit)
+    before = pd.read_csv("out/truths.csv", index_col="task")
+    assert round(before.loc["t1", "truth"]) == 18
+
+    assert "Fit to use" in shell(draw + refit)
+    assert sorted(pd.read_csv("gold.csv")["task"]) == sorted(pd.read_csv("to-check.csv")["task"])
+    assert pd.read_csv("out/truths.csv")["sd"].median() < before["sd"].median()
+
+    assert "Over all 800 answered tasks" in shell("".join(rest))
+    assert pd.read_csv("to-ask.csv")["extra_claims"].sum() == 500
+    assert Path("out/report.html").exists()
 
 
 def test_the_guide():
