@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Self
 
 from mr_tbp import catalog
-from mr_tbp.api.fitting import Plan
 from mr_tbp.api.messages import in_python_terms
+from mr_tbp.api.plan import Plan
 from mr_tbp.core.contract import Model
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.options import ReadOptions
@@ -117,7 +117,7 @@ class Arguments:
         return f"{type(self).__name__}({chosen})"
 
     def _chosen(self) -> dict[str, Any]:
-        """Those that are not at their defaults."""
+        """The arguments that are not at their defaults."""
         pairs = ((field, getattr(self, field.name)) for field in fields(self))
         return {
             field.name: value
@@ -153,7 +153,7 @@ class Arguments:
 
 
 def arguments_of(model: Model) -> dict[str, Any]:
-    """Those that make an estimator of this model."""
+    """The arguments that make an estimator of this model."""
     settings = asdict(model)
     experts = settings.pop("experts", ())
     return settings | {"expert": list(experts) or None}

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,14 @@ def latest(folder: str) -> Fit | None:
     return fit
 
 
-def require_same(earlier: Fit, identity: dict[str, Any], folder: str | None) -> None:
+def require_same(earlier: Fit | None, identity: dict[str, Any], folder: str | None) -> None:
+    """Refuse to resume a fit that had other inputs."""
+    if earlier is None:
+        return
+    # The settings come from the model, as the notes of an older release may spell them otherwise.
+    stored = earlier.notes.get("identity", {}) | {"settings": asdict(earlier.model)}
     for name, value in identity.items():
-        if earlier.notes.get("identity", {}).get(name) != value:
+        if stored.get(name) != value:
             raise InputError(
                 f"cannot resume: the fit in {folder} comes from other claims, gold or settings "
                 f"(it differs in its {name}). Leave out --resume to start afresh."

@@ -11,8 +11,9 @@ from typing import Any
 import polars as pl
 
 from mr_tbp import catalog, kinds
-from mr_tbp.api.fitting import Plan, choose, fitting
-from mr_tbp.core.contract import ItemModel
+from mr_tbp.api.choosing import choose
+from mr_tbp.api.fitting import fitting
+from mr_tbp.api.plan import Plan
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.io.remote.claims import reachable
@@ -32,7 +33,7 @@ def compare(
     with Mirror() as mirror:
         claims = reachable(ClaimSource(source, options), mirror, None)
         default, kind = choose(claims, None, kind)
-        if isinstance(catalog.create(default, {}), ItemModel):
+        if not kinds.named(kind).compares:
             raise InputError("compare does not take rankings yet; fit each model, and run evaluate")
         known = claims.gold(mirror.copy(gold), kind, kinds.named(kind).several_known)
         if known is None:
@@ -83,7 +84,7 @@ def compare(
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Each fit would repeat what was said of the input."""
+    """Silence the log, as each fit would repeat the same messages about the input."""
     level = _log.level
     _log.setLevel(logging.ERROR)
     try:

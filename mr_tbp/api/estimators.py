@@ -25,7 +25,10 @@ from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.write.folder import check_names
 from mr_tbp.io.write.outputs import json_ready
+from mr_tbp.report.analysis import analysis_of
+from mr_tbp.report.evaluation import Evaluation
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.summary import summary
 from mr_tbp.results.tables import truth_columns, worker_results
 from mr_tbp.storage.atomic import replacing
 from mr_tbp.storage.fit import FILE_NAME, Fit
@@ -236,10 +239,8 @@ class Estimator(Arguments):
         budget
             How many claims there are to share out.
         """
-        from mr_tbp.report.allocation import advise
-
         with self._judged().as_folder() as folder:
-            return to_pandas(advise(folder, _count("budget", budget)).tasks, self._fitted().types)
+            return to_pandas(analysis_of(folder).advise(_count("budget", budget)).tasks, self._fitted().types)
 
     @public
     def tasks_to_check(self, count: int, seed: int = 0) -> pd.DataFrame:
@@ -252,16 +253,12 @@ class Estimator(Arguments):
         seed
             Another gives another draw.
         """
-        from mr_tbp.report.checks import to_check
-
         with self._judged().as_folder() as folder:
-            return to_pandas(to_check(folder, _count("count", count), seed), self._fitted().types)
+            return to_pandas(analysis_of(folder).to_check(_count("count", count), seed), self._fitted().types)
 
     @public
     def summary(self) -> str:
         """The report's findings in a few lines, as `mr-tbp fit` ends with them."""
-        from mr_tbp.report.summary import summary
-
         with self._judged().as_folder() as folder:
             lines = summary(folder.path).splitlines()
             return for_python("\n".join(line for line in lines if str(folder.path) not in line))
@@ -330,13 +327,11 @@ class Estimator(Arguments):
         classes = kinds.named(outcome.fit.kind).classes(outcome.fit.labels.names)
         return by_class(probability_rows(outcome.results()), classes, outcome.types)
 
-    def _evaluation(self, folder: Folder, truth: ByTask | None) -> dict[str, Any]:
-        from mr_tbp.report.evaluation import evaluate
-
+    def _evaluation(self, folder: Folder, truth: ByTask | None) -> Evaluation:
         with Mirror() as mirror:
             try:
                 spelling = {"decimal": self.decimal, "missing": self.missing, "encoding": self.encoding}
-                return evaluate(folder, mirror.copy(truth), **spelling)
+                return analysis_of(folder).evaluate(mirror.copy(truth), **spelling)
             except InputError as error:
                 if truth is None or isinstance(truth, str | os.PathLike):
                     raise

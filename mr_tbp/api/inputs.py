@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp import catalog
+from mr_tbp import catalog, kinds
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import ItemModel, Model
+from mr_tbp.core.contract import Model
 from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex, keys_of
 from mr_tbp.core.summary import ClaimSummary, Counts
 from mr_tbp.errors import InputError
@@ -23,20 +23,20 @@ _INPUTS = {"task_text": "the tasks' text", "prior": "a classifier's probabilitie
 def read_facts(
     claims: ClaimSource, gold: Any, task_text: Any, prior: Any, model: Model, kind: str
 ) -> pl.DataFrame | None:
-    """As `build_block` takes them."""
+    """A row per task with any of gold, text and prior, as `build_block` takes them."""
     for name, given in ("task_text", task_text), ("prior", prior):
         if given is not None and name not in model.reads:
             raise _unread(name)
     several = model.several_truths
-    known = claims.gold(gold, "numeric" if isinstance(model, ItemModel) else kind, several)
+    known = claims.gold(gold, kinds.named(kind).gold_kind.name, several)
     if known is not None:
         known = known.rename({"truth": "gold"})
         if several:
             joined = pl.col("gold").unique().sort().str.join(PROPERTY_SEPARATOR)
             known = known.group_by("task", maintain_order=True).agg(joined)
     text = None if task_text is None else read_task_text(task_text, claims.options)
-    told = None if prior is None else read_prior(prior, claims.options)
-    parts = [part for part in (known, text, told) if part is not None]
+    priors = None if prior is None else read_prior(prior, claims.options)
+    parts = [part for part in (known, text, priors) if part is not None]
     return reduce(partial(pl.DataFrame.join, on="task", how="full", coalesce=True), parts) if parts else None
 
 
@@ -59,14 +59,14 @@ def digest(facts: pl.DataFrame | None) -> int | None:
 
 def check_prior(facts: pl.DataFrame, summary: ClaimSummary, sample: Block, labels: NameIndex) -> None:
     """`labels` are those that the fit knows, if it lists them."""
-    told = facts.drop_nulls("prior")
-    # A few tasks may well miss a sample, but hardly a tenth of them.
-    telling = sample.claims == summary.counts.claims or 10 * len(told) > summary.counts.tasks
-    if telling and not sample.tasks["prior"].count():
+    priors = facts.drop_nulls("prior")
+    # A prior for a few tasks may miss the sample by chance, but not one for a tenth of them.
+    conclusive = sample.claims == summary.counts.claims or 10 * len(priors) > summary.counts.tasks
+    if conclusive and not sample.tasks["prior"].count():
         raise InputError(
-            f"no task of the prior has a claim; is {told['task'][0]!r} spelled as in the claims?"
+            f"no task of the prior has a claim; is {priors['task'][0]!r} spelled as in the claims?"
         )
-    columns = told["prior"].explode().struct.field("label").unique().sort()
+    columns = priors["prior"].explode().struct.field("label").unique().sort()
     unknown = columns.filter(labels.find(NameIndex.of(columns)) < 0) if len(labels) else columns.clear()
     if len(unknown) == len(columns):
         raise InputError(

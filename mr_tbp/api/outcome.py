@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from mr_tbp.api.checkpoints import load_fit
-from mr_tbp.api.fitting import Run
 from mr_tbp.api.frames import plain_types
+from mr_tbp.api.run import Run
 from mr_tbp.api.spark import spark_truths
-from mr_tbp.core.contract import ItemModel
+from mr_tbp.api.subjects import subject_of
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.core.probabilities import PROBABILITIES
 from mr_tbp.errors import InputError, NotFitted
@@ -49,13 +49,14 @@ class Outcome:
 
     @classmethod
     def on_spark(cls, run: Run) -> "Outcome":
-        if isinstance(run.fit.model, ItemModel):  # The driver has these results already.
+        """The results stay on the executors, unless the driver has them already."""
+        if not run.subject.in_blocks:
             return cls.of(run)
         spark = spark_truths(run.engine, run.fit)
         return cls(run.fit, run.record(), spark=spark)
 
     def to_spark(self) -> Any:
-        if isinstance(self.fit.model, ItemModel):
+        if not subject_of(self.fit.kind).in_blocks:
             raise InputError("a ranking is held on the driver; use truths_ or predict_table")
         if not self.spark:
             raise NotFitted("to_spark follows the fit of a Spark DataFrame")

@@ -12,7 +12,7 @@ from mr_tbp.storage.fit import FILE_NAME
 _DRAFT = "_run.draft.json"  # Lists the files of a run that is being published.
 
 
-def _survey(folder: str) -> tuple[set[str], set[str]]:
+def _contents(folder: str) -> tuple[set[str], set[str]]:
     """The names in the folder, and those of them that are ours."""
     store = store_for(folder)
     files = {file.path.removeprefix(f"{folder}/"): file for file in store.files(folder)}
@@ -43,7 +43,7 @@ def _refuse_foreign(folder: str, names: set[str]) -> None:
 def check_remote(folder: str, form: str, inputs: list[str]) -> None:
     """Refuse to replace an input or a file that we did not write, and a folder that we may not write to."""
     names = {f"truths.{form}", f"workers.{form}", DETAILS, RUN, FILE_NAME, CHECKPOINT}
-    present, ours = _survey(folder)
+    present, ours = _contents(folder)
     for path in (f"{folder}/{name}" for name in sorted(names & present | ours)):
         if any(f"{given}/".startswith(f"{path}/") for given in inputs):
             raise InputError(f"{path} is an input, and the output would replace it; give another -o")
@@ -56,7 +56,7 @@ def publish(local: Path, folder: str, written: list[str]) -> None:
 
     `written` are the tables that the nodes wrote, which take the place of the local ones of their names.
     """
-    store, (present, ours) = store_for(folder), _survey(folder)
+    store, (present, ours) = store_for(folder), _contents(folder)
     moved = {path.rpartition("/")[2] for path in written}
     if moved:
         run = json.loads((local / RUN).read_text())

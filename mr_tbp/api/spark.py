@@ -1,12 +1,13 @@
 """A Spark DataFrame stays on its cluster. Nothing of Spark is imported unless one is given."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mr_tbp.engines.engine import Engine
 from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.storage.fit import Fit
 
 if TYPE_CHECKING:
+    from mr_tbp.engines.mapreduce.engine import MapReduce
     from mr_tbp.engines.mapreduce.spark_frames import SparkTruths
 
 
@@ -25,8 +26,6 @@ def distributed(claims: ClaimSource, runner: str) -> tuple[ClaimSource, str]:
 
 
 def spark_truths(engine: Engine, fit: Fit) -> "SparkTruths":
-    from mr_tbp.engines.mapreduce.engine import MapReduce
     from mr_tbp.engines.mapreduce.spark_frames import SparkTruths
 
-    assert isinstance(engine, MapReduce)
-    return SparkTruths(engine, fit)
+    return SparkTruths(cast("MapReduce", engine), fit)

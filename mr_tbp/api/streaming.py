@@ -11,7 +11,10 @@ import numpy as np
 import polars as pl
 
 from mr_tbp import catalog, kinds
-from mr_tbp.api.fitting import Plan, choose, load_fit
+from mr_tbp.api.checkpoints import load_fit
+from mr_tbp.api.choosing import choose, likely_choice
+from mr_tbp.api.plan import Plan
+from mr_tbp.core.contract import Model
 from mr_tbp.core.online import can_stream
 from mr_tbp.engines.online.engine import dry_run
 from mr_tbp.engines.online.learner import Learner
@@ -26,7 +29,7 @@ _log = logging.getLogger("mr_tbp")
 
 
 @dataclass(frozen=True)
-class Order:
+class StreamRequest:
     """What the user asked of a stream."""
 
     claims: str  # A path, or - for standard input.
@@ -40,7 +43,7 @@ class Order:
     checkpoint_seconds: float | None = None
 
 
-def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -> None:
+def stream(request: StreamRequest, descriptor: int | None, stopping: Callable[[], bool]) -> None:
     """Print truths to a file descriptor until the input ends, the output closes, or `stopping()`."""
     # These need POSIX, and `partial_fit` does not.
     from mr_tbp.api.session import Session
@@ -48,36 +51,38 @@ def stream(order: Order, descriptor: int | None, stopping: Callable[[], bool]) -
     from mr_tbp.io.stream.feed import Feed
     from mr_tbp.io.stream.folder import StreamFolder
 
-    _check_half_life(order.tuning.get("half_life"))
-    if order.plan.model:
-        _new_learner(order.plan, order.plan.model, _likely_kind(order.plan), None)
-    with closing(Feed(order.claims, order.follow)) as feed, StreamFolder(order.output) as folder:
+    _check_half_life(request.tuning.get("half_life"))
+    if request.plan.model:
+        _new_learner(
+            request.plan, *likely_choice(request.plan), None
+        )  # Refuse a wrong model before any wait.
+    with closing(Feed(request.claims, request.follow)) as feed, StreamFolder(request.output) as folder:
         folder.undo_half_line(feed)
-        saved, arrivals = folder.saved, Arrivals(feed, order.reading, stopping)
-        tuning = (saved.notes["stream"]["tuning"] if saved else {}) | order.tuning
+        saved, arrivals = folder.saved, Arrivals(feed, request.reading, stopping)
+        tuning = (saved.notes["stream"]["tuning"] if saved else {}) | request.tuning
         half_life, learner = tuning.get("half_life"), None
         if saved:
-            learner = _resumed_learner(saved, order.plan, half_life, order.output)
-            arrivals.resume(saved.notes["stream"]["positions"], order.new_input)
-            if order.start:
-                _log.info(f"Going on from the state in {order.output}; --from counts only at the first start")
-        elif order.start:
-            learner = _resumed_learner(load_fit(order.start), order.plan, half_life, order.start)
+            learner = _resumed_learner(saved, request.plan, half_life, request.output)
+            arrivals.resume(saved.notes["stream"]["positions"], request.new_input)
+            if request.start:
+                _log.info(
+                    f"Going on from the state in {request.output}; --from counts only at the first start"
+                )
+        elif request.start:
+            learner = _resumed_learner(load_fit(request.start), request.plan, half_life, request.start)
             learner.flush()
         if feed.live:
-            kind = _likely_kind(order.plan)
-            name = order.plan.model or catalog.DEFAULTS[kind]
-            dry_run(learner or _new_learner(order.plan, name, kind, None))
+            dry_run(learner or _new_learner(request.plan, *likely_choice(request.plan), None))
         if not (readable := arrivals.wait()) and not saved:
             if stopping():
                 return
             raise InputError(f"{feed.name} is empty")
         if not learner:
-            name, kind = choose(arrivals, order.plan.model, order.plan.kind)  # type: ignore[arg-type]
-            learner = _new_learner(order.plan, name, kind, half_life)
+            name, kind = choose(arrivals, request.plan.model, request.plan.kind)  # type: ignore[arg-type]
+            learner = _new_learner(request.plan, name, kind, half_life)
             _log.info(f"Streaming {kind} labels through {name}")
         Session(learner, tuning, folder, arrivals, descriptor, stopping).run(
-            readable, order.checkpoint_seconds
+            readable, request.checkpoint_seconds
         )
 
 
@@ -106,11 +111,6 @@ def partial_fit(
     return learner.as_fit(), pl.concat(frames)
 
 
-def _likely_kind(plan: Plan) -> str:
-    """Before any label has been read."""
-    return plan.kind or catalog.entry(plan.model or "tbp").kinds[0]
-
-
 def _check_half_life(half_life: float | None) -> None:
     if half_life is not None and not 1 <= half_life < np.inf:
         raise InputError(f"the half-life is a number of claims, at least 1, and not {half_life}")
@@ -118,9 +118,8 @@ def _check_half_life(half_life: float | None) -> None:
 
 def _new_learner(plan: Plan, name: str, kind: str, half_life: float | None) -> Learner:
     model = catalog.create(name, plan.settings)
-    return _streaming(
-        Learner(model, kind, half_life, model.rounds_truths if plan.round is None else plan.round)
-    )
+    _check_streams(model, kind)
+    return Learner(model, kind, half_life, plan.rounds_truths(model.rounds_truths))
 
 
 def _resumed_learner(fit: Fit, plan: Plan, half_life: float | None, where: object) -> Learner:
@@ -130,15 +129,14 @@ def _resumed_learner(fit: Fit, plan: Plan, half_life: float | None, where: objec
             raise InputError(
                 f"{where} has {name} {held.get(name) or 'unset'}, so it cannot go on with {value}"
             )
-    fit = replace(fit, round_truths=fit.round_truths if plan.round is None else plan.round)
-    _streaming(Learner(fit.model, fit.kind, half_life, fit.round_truths))
-    return Learner.of(fit, half_life)
+    _check_streams(fit.model, fit.kind)
+    return Learner.of(replace(fit, round_truths=plan.rounds_truths(fit.round_truths)), half_life)
 
 
-def _streaming(learner: Learner) -> Learner:
-    if not can_stream(learner.model) or not kinds.named(learner.kind).streams:
+def _check_streams(model: Model, kind: str) -> None:
+    if not can_stream(model) or not kinds.named(kind).streams:
+        *others, last = (name for name in catalog.MODELS if can_stream(catalog.create(name, {})))
         raise InputError(
-            f"{catalog.name_of(learner.model)} needs all the claims at once, so use `fit`. The models that "
-            "can stream are tbp, tbp-paper, consensus, dawid-skene, mean, median and majority"
+            f"{catalog.name_of(model)} needs all the claims at once, so use `fit`. "
+            f"The models that can stream are {', '.join(others)} and {last}"
         )
-    return learner

@@ -15,9 +15,10 @@ from mr_tbp.cli.read_options import spelling_options
 def command(folder: str, truth: str | None, as_json: bool, spelling: dict[str, Any]) -> None:
     """Score the results against known truths, given as task,truth, or else against the fit's gold."""
     from mr_tbp.io.remote.mirror import Mirror
-    from mr_tbp.report.evaluation import as_text, evaluate
+    from mr_tbp.report.analysis import analysis_of
+    from mr_tbp.report.evaluation import as_text
     from mr_tbp.report.folder import Folder
 
     with Mirror() as mirror:
-        evaluation = evaluate(Folder(folder), mirror.copy(truth), **spelling)
+        evaluation = analysis_of(Folder(folder)).evaluate(mirror.copy(truth), **spelling)
     click.echo(json.dumps(evaluation, indent=2) if as_json else as_text(evaluation))

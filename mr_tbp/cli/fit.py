@@ -41,7 +41,9 @@ def command(
     """Find the truths. CLAIMS are files, folders or globs with rows of task,worker,label."""
     if only_described(running, output):
         return
-    from mr_tbp.api.fitting import Plan, check_output, fitting
+    from mr_tbp.api.fitting import fitting
+    from mr_tbp.api.plan import Plan
+    from mr_tbp.api.run import check_output
     from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 
     source = ClaimSource(list(claims), ReadOptions(**reading))

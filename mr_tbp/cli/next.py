@@ -13,15 +13,14 @@ _COUNT = click.IntRange(1, 10**12)
 def command(folder: str, budget: int | None, check: int | None, seed: int) -> None:
     """Print as CSV which tasks should get more claims, or an expert's answer."""
     from mr_tbp.io.write.encode import encode
-    from mr_tbp.report.allocation import advise
-    from mr_tbp.report.checks import to_check
+    from mr_tbp.report.analysis import analysis_of
     from mr_tbp.report.folder import Folder
 
     if budget and not check:
-        advice = advise(Folder(folder), budget)
+        advice = analysis_of(Folder(folder)).advise(budget)
         tasks, lines = advice.tasks, advice.expectations
     elif check and not budget:
-        tasks = to_check(Folder(folder), check, seed)
+        tasks = analysis_of(Folder(folder)).to_check(check, seed)
         lines = ["Add a column `truth`, without looking at the answers, and give the file to fit --gold."]
     else:
         raise click.UsageError("give either --budget N or --check N.")

@@ -32,7 +32,10 @@ def command(
     """Find the truths of new claims under saved parameters."""
     if only_described(running, output):
         return
-    from mr_tbp.api.fitting import Plan, check_output, load_fit, predicting
+    from mr_tbp.api.checkpoints import load_fit
+    from mr_tbp.api.fitting import predicting
+    from mr_tbp.api.plan import Plan
+    from mr_tbp.api.run import check_output
     from mr_tbp.errors import InputError
     from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 

@@ -17,11 +17,11 @@ def command(
 ) -> None:
     """Write one offline HTML page of findings, and print its path."""
     from mr_tbp.io.remote.mirror import Mirror
-    from mr_tbp.report.evaluation import evaluate
+    from mr_tbp.report.analysis import analysis_of
     from mr_tbp.report.folder import Folder
     from mr_tbp.report.page import page
 
     results = Folder(folder)
     with Mirror() as mirror:
-        evaluation = evaluate(results, mirror.copy(truth), **spelling) if truth else None
+        evaluation = analysis_of(results).evaluate(mirror.copy(truth), **spelling) if truth else None
     click.echo(results.save_report(page(results, evaluation, Folder(since) if since else None), output))

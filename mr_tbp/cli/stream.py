@@ -55,7 +55,7 @@ _stream_options = option_group(
 )
 @model_options
 @read_options
-def command(modelling: dict[str, Any], reading: dict[str, Any], **order: Any) -> None:
+def command(modelling: dict[str, Any], reading: dict[str, Any], **request: Any) -> None:
     """Learn as claims arrive, and print each truth as a JSON line when its task closes.
 
     CLAIMS is a file of CSV, TSV or JSON Lines, or - for standard input. Run it again to resume.
@@ -71,9 +71,9 @@ def command(modelling: dict[str, Any], reading: dict[str, Any], **order: Any) ->
     # Refits and checkpoints run in threads, and must not hold a truth up for the usual 5 ms at a time.
     sys.setswitchinterval(0.0001)
 
-    from mr_tbp.api.fitting import Plan
-    from mr_tbp.api.streaming import Order, stream
+    from mr_tbp.api.plan import Plan
+    from mr_tbp.api.streaming import StreamRequest, stream
     from mr_tbp.io.read.options import ReadOptions
 
-    wanted = Order(plan=Plan(**plan_fields(modelling)), reading=ReadOptions(**reading), **order)
+    wanted = StreamRequest(plan=Plan(**plan_fields(modelling)), reading=ReadOptions(**reading), **request)
     stream(wanted, sys.stdout.fileno() if sys.stdout else None, stop.is_set)

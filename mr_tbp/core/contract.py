@@ -55,6 +55,7 @@ class Keyed:
 
 
 Totals = dict[str, Any]  # float64 arrays, floats, or `Keyed` tables.
+Round = Callable[[Parameters], tuple[Tables, Totals]]  # One map and reduce over all the claims.
 
 
 def add_totals(parts: Iterable[Totals]) -> Totals:
@@ -96,7 +97,6 @@ class Model(ABC):
     accelerated: ClassVar[bool] = False  # Extrapolate between rounds, on `pack`'s vector.
     task_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step`, `m_step` and `truths` read.
     several_truths: ClassVar[bool] = False
-    soft_labels: ClassVar[bool] = False  # Whether `truths` gives `probabilities`.
     reads: ClassVar[tuple[str, ...]] = ()  # Its inputs beside claims and gold: "prior", "task_text".
     judges_anew: ClassVar[bool] = False  # Whether one round on new claims gives their `workers.csv`.
     calibrated: ClassVar[bool] = False  # Whether its error bars or confidences may be taken at face value.
@@ -118,20 +118,15 @@ class Model(ABC):
         """The reducer: some workers' summed statistics give their new tables, row by row."""
 
     def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
-        """What crosses workers. It sees every worker's new tables and the old shared ones."""
+        """Update the shared tables after a round. `parameters` has every worker's new tables."""
         return parameters
 
-    def conclude(
-        self,
-        parameters: Parameters,
-        summary: ClaimSummary,
-        run: Callable[[Parameters], tuple[Tables, Totals]],
-    ) -> Parameters:
+    def conclude(self, parameters: Parameters, summary: ClaimSummary, run: Round) -> Parameters:
         """What is learned once, after the last round of a batch fit. `run` makes one more round."""
         return parameters
 
     def for_judging(self, parameters: Parameters) -> Parameters:
-        """Those under which a round measures the workers against the final answers."""
+        """The parameters under which a round measures the workers against the final answers."""
         return parameters
 
     @abstractmethod
@@ -143,6 +138,10 @@ class Model(ABC):
         `own_sd` is the part of `sd` that more claims can remove.
         A model with several truths per task adds `task`, each row's task in the block.
         """
+
+    def read_options(self, shared: Tables) -> dict[str, Any]:
+        """The reader's options that new claims need under these parameters, such as a scale's grades."""
+        return {}
 
     def objective(self, parameters: Parameters, totals: Totals) -> float | None:
         """At the parameters that gave these totals. The place to add the log prior."""
@@ -224,7 +223,7 @@ class Model(ABC):
 
 @dataclass(frozen=True)
 class ItemModel(Model):
-    """One whose results belong to items, each of which takes part in many tasks and so crosses blocks.
+    """A model whose results are by item, as in a ranking. An item takes part in tasks of many blocks.
 
     The items are the fit's labels. Their statistics are totals, and their tables are shared ones,
     with a row per item. One of those is `gold`, and two of the totals are `wins` and `claims`.

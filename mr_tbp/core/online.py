@@ -10,7 +10,9 @@ from mr_tbp.core.contract import Model, Parameters, Statistics, Tables, Totals
 
 def can_stream(model: Model) -> bool:
     if isinstance(model, Recursive):
-        return "recur" in vars(type(model))  # Its parent's rule would be another model.
+        return "recur" in vars(
+            type(model)
+        )  # An inherited rule would fit the parent's model, and not this one.
     return not model.max_rounds or type(model).statistics is not Model.statistics
 
 

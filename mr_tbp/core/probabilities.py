@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.numbering import starts_of
+
 PROBABILITIES = "probabilities"  # The column's name, and the output file's.
-SOFT_LABELS = pl.List(pl.Struct({"label": pl.String, "probability": pl.Float64}))
 
 # Among more classes than this, negligible ones are left out. Else they would be most of the file.
 _FEW_CLASSES, _NEGLIGIBLE = 16, 1e-6
@@ -20,7 +21,7 @@ def soft_labels(starts: np.ndarray, labels: pl.Series, probability: np.ndarray) 
 def dense_soft_labels(classes: pl.Series, posterior: np.ndarray) -> pl.Series:
     """From a table of tasks by classes."""
     kept = worth_listing(posterior, len(classes))
-    starts = np.concatenate([[0], np.count_nonzero(kept, axis=1).cumsum()])
+    starts = starts_of(np.count_nonzero(kept, axis=1))
     return soft_labels(starts, classes.gather(np.nonzero(kept)[1]), posterior[kept])
 
 

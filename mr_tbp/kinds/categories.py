@@ -10,7 +10,8 @@ from mr_tbp.core.contract import Columns
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.core.probabilities import PROBABILITIES, certain
 from mr_tbp.kinds import agreement, details
-from mr_tbp.kinds.kind import KNOWN, Kind, Scores
+from mr_tbp.kinds.kind import KNOWN, Kind, Learned, ParsedLabels, Scores
+from mr_tbp.kinds.numbers import NUMBERS
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, classes, is_whole, numbers_or_classes
 
@@ -22,9 +23,7 @@ class Categories(Kind):
     plain_model: ClassVar[str | None] = "majority"
     columns: ClassVar = {"truth": pl.String, "confidence": pl.Float64, "tied": pl.Boolean}
 
-    def parse(
-        self, frame: pl.DataFrame, spelling: Spelling, units: Units
-    ) -> tuple[pl.Series, pl.Series | None]:
+    def parse(self, frame: pl.DataFrame, spelling: Spelling, units: Units) -> ParsedLabels:
         labels = frame["label"]
         return labels if is_whole(labels) and spelling.missing is None else classes(labels, spelling), None
 
@@ -39,13 +38,18 @@ class Categories(Kind):
     def details(self, block: Block, owner: np.ndarray | None) -> pl.DataFrame:
         return details.of_labels(block) if owner is None else details.of_several(block)[owner]
 
+    def as_reported(
+        self, tasks: pl.LazyFrame, name: str | None, learned: Learned
+    ) -> tuple[Kind, pl.LazyFrame]:
+        return SEVERAL_TRUTHS if "votes" in tasks.collect_schema() else CATEGORIES, tasks
+
     def agreement(self, tasks: pl.LazyFrame) -> agreement.Agreement | None:
         return agreement.nominal(tasks)
 
     def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
         if known["task"].is_duplicated().any():
             return _set_scores(tasks, known, model, pl.concat_list("vote"))
-        return self._scores(tasks.join(known.lazy(), on="task"), model, "truth")
+        return super().score(tasks, known, model)
 
     def measures(self, answer: pl.Expr, present: list[str]) -> dict[str, pl.Expr]:
         sure = {"confidence": pl.col("confidence").mean()} if "confidence" in present else {}
@@ -57,10 +61,26 @@ class Mixed(Categories):
 
     name, plain_model, several_known, streams = "mixed", None, False, False
 
-    def parse(
-        self, frame: pl.DataFrame, spelling: Spelling, units: Units
-    ) -> tuple[pl.Series, pl.Series | None]:
+    def parse(self, frame: pl.DataFrame, spelling: Spelling, units: Units) -> ParsedLabels:
         return numbers_or_classes(frame["label"], spelling)
+
+    def as_reported(
+        self, tasks: pl.LazyFrame, name: str | None, learned: Learned
+    ) -> tuple[Kind, pl.LazyFrame]:
+        """Each property is judged as numbers or as classes."""
+        if chosen := learned.get("properties", {}).get(name):
+            numeric = chosen == NUMBERS.name
+        else:  # The fit's sample did not have the property. Numbers get no confidence.
+            judged = tasks.filter(pl.col("claims") > 0, pl.col("gold").is_null())
+            numeric = (
+                name is not None
+                and judged.select(2 * pl.col("confidence").null_count() > pl.len()).collect().item()
+            )
+        if not numeric:
+            return CATEGORIES, tasks
+        numbers = pl.col("^(truth|gold|held_out)$").cast(pl.Float64, strict=False)
+        empty = dict.fromkeys(("sd", "low", "high", "difficulty"), pl.lit(None, pl.Float64))
+        return NUMBERS, tasks.with_columns(numbers, **empty)
 
 
 class SeveralTruths(Categories):
@@ -74,9 +94,12 @@ class SeveralTruths(Categories):
     def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
         return _set_scores(tasks, known, model, pl.col("votes"))
 
-    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> tuple[int, Scores]:
+    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> Scores:
         lists = tasks.select("task", known=pl.col("gold").str.split(PROPERTY_SEPARATOR)).unique("task")
-        return len(lists), {"vote": self.score(tasks.lazy(), lists.explode("known"), model)["vote"]}
+        return {"vote": self.score(tasks.lazy(), lists.explode("known"), model)["vote"]}
+
+
+CATEGORIES, MIXED, SEVERAL_TRUTHS = Categories(), Mixed(), SeveralTruths()
 
 
 def _set_scores(tasks: pl.LazyFrame, known: pl.DataFrame, model: str, votes: pl.Expr) -> Scores:

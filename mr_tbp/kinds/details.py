@@ -12,6 +12,7 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.core.numbering import sorted_median
+from mr_tbp.kinds.values import finite_numbers
 from mr_tbp.native import kernel
 
 LABEL_TOTALS = pl.Struct({"label": pl.List(pl.String), "claims": pl.List(pl.Float64)})
@@ -71,8 +72,7 @@ def of_labels(block: Block) -> pl.DataFrame:
     frame = pl.DataFrame(columns | {"label_totals": sparse(len(block), *sums)}, nan_to_null=True)
     if not has_properties:
         return frame
-    numbers = labels.cast(pl.Float64, strict=False).to_numpy()
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)[block.value]
+    numbers = finite_numbers(labels)[block.value]
     return frame.hstack(of_numbers(block.starts, numbers[np.lexsort((numbers, block.task))]))
 
 
@@ -88,25 +88,25 @@ def _votes(
 ) -> None:
     for j in range(len(starts) - 1):
         start, stop = starts[j], starts[j + 1]
-        best = second = votes = voices = pairs = 0.0
+        best = second = votes = workers = pairs = 0.0
         for i in range(start, stop):
             pairs += 2 * votes * weight[i]
             votes += weight[i]
-            voices += weight[i]
+            workers += weight[i]
             if i + 1 == stop or value[i + 1] != value[i]:
                 if votes > best + 1e-9:
                     vote[j] = value[i]
                 best, second, votes = max(best, votes), max(second, min(best, votes)), 0.0
         shares[0, j], shares[1, j] = best - second, np.nan
-        if voices > 1.5:
-            shares[1, j] = pairs / (voices * (voices - 1))
+        if workers > 1.5:
+            shares[1, j] = pairs / (workers * (workers - 1))
             for i in range(start, stop):
                 totals[slot[i]] += weight[i]
 
 
 def of_several(block: Block) -> pl.DataFrame:
-    voices = np.rint(block.sum_by_task(block.weight))
+    workers = np.rint(block.sum_by_task(block.weight))
     claims = pl.DataFrame({"task": block.task, "label": block.labels.names.gather(block.value)})
-    counts = claims.with_columns(voices=voices[block.task]).group_by(pl.all(), maintain_order=True).len()
-    chosen = pl.col("label").filter(2 * pl.col("len") >= pl.col("voices"))
+    counts = claims.with_columns(workers=workers[block.task]).group_by(pl.all(), maintain_order=True).len()
+    chosen = pl.col("label").filter(2 * pl.col("len") >= pl.col("workers"))
     return counts.group_by("task", maintain_order=True).agg(votes=chosen).drop("task")

@@ -14,6 +14,8 @@ from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling
 
 Scores = dict[str, dict[str, float | None]]  # By method, then by measure.
+ParsedLabels = tuple[pl.Series, pl.Series | None]  # The values, and each one's problem if any has one.
+Learned = dict[str, Any]  # What `Model.describe` gave.
 KNOWN = pl.col("known")
 
 
@@ -26,8 +28,14 @@ class Kind(ABC):
     plain_model: ClassVar[str | None]  # The one that treats all workers alike.
     baselines: ClassVar[tuple[str, ...]]  # Columns of the `details` that a model is scored beside.
     columns: ClassVar[Mapping[str, Any]]  # Of `truths.csv`, between the task and its count of claims.
+    subject: ClassVar[str] = "task"  # What a row of `truths.csv` is about: a task, or an item.
     several_known: ClassVar[bool] = False  # Whether a file of truths may list several for a task.
-    streams: ClassVar[bool] = True
+    streams: ClassVar[bool] = True  # Whether `mr-tbp stream` takes it.
+    compares: ClassVar[bool] = True  # Whether `mr-tbp compare` takes it.
+    implied_by_model: ClassVar[bool] = (
+        False  # Whether its model settles the kind, whatever the labels look like.
+    )
+    column_per_label: ClassVar[bool] = False  # Whether a table may have a column of ticks for each label.
     kept: ClassVar[tuple[str, ...]] = ()  # Further columns of `shown`, for the details.
     whole_cells: ClassVar[bool] = False  # Whether a cell that looks like a list is still one claim.
     checks_spelling: ClassVar[bool] = True  # Whether labels that differ only in case earn a warning.
@@ -38,17 +46,20 @@ class Kind(ABC):
 
     @property
     def truth_columns(self) -> list[str]:
-        return ["task", *self.columns, "claims"]
+        return [self.subject, *self.columns, "claims"]
+
+    @property
+    def gold_kind(self) -> "Kind":
+        """The kind as which gold and known truths are read."""
+        return self
 
     def shaped(self, frame: pl.DataFrame, spelling: Spelling) -> pl.DataFrame:
         """The reader's rows, as `parse` takes them."""
         return frame
 
     @abstractmethod
-    def parse(
-        self, frame: pl.DataFrame, spelling: Spelling, units: Units
-    ) -> tuple[pl.Series, pl.Series | None]:
-        """The frame's `label` column, and what is wrong with each if anything is with any. Blanks are null.
+    def parse(self, frame: pl.DataFrame, spelling: Spelling, units: Units) -> ParsedLabels:
+        """Read the frame's `label` column. Blanks become null.
 
         Whole numbers may stand for their text. `units` are those of the earlier rows.
         """
@@ -65,30 +76,36 @@ class Kind(ABC):
         """For `--round`."""
         return truths
 
-    @abstractmethod
     def of_gold(self, gold: pl.Expr) -> dict[str, pl.Expr]:
         """The columns of a task whose truth was given."""
+        return {}
 
-    @abstractmethod
     def details(self, block: Block, owner: np.ndarray | None) -> pl.DataFrame:
         """What is kept of the claims, by row of truths. `owner` is each row's task, if not its own."""
+        return pl.DataFrame()
 
-    @abstractmethod
+    def as_reported(
+        self, tasks: pl.LazyFrame, name: str | None, learned: Learned
+    ) -> tuple["Kind", pl.LazyFrame]:
+        """The kind as which the stored results of the property `name` are judged, and those results."""
+        return self, tasks
+
     def agreement(self, tasks: pl.LazyFrame) -> Agreement | None:
         """From the details. None where no two claims can be compared."""
+        return None
 
-    @abstractmethod
     def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
         """Of the truths and the baselines. `known` has the columns task and known."""
+        return self._scores(tasks.join(known.lazy(), on="task"), model, "truth")
 
     @abstractmethod
     def measures(self, answer: pl.Expr, present: list[str]) -> dict[str, pl.Expr]:
         """Of one method's answers, against `KNOWN`. `present` names the columns that go with them."""
 
-    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> tuple[int, Scores]:
-        """How many gold tasks these are, and the scores. A model has one only if it gave `held_out`."""
+    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> Scores:
+        """As `score`, for the fit's own gold tasks. A model is scored only if it gave `held_out`."""
         known = tasks.drop("low", "high", "confidence", strict=False).with_columns(known="gold")
-        return len(tasks), self._scores(known.lazy(), model, "held_out")
+        return self._scores(known.lazy(), model, "held_out")
 
     def _scores(self, tasks: pl.LazyFrame, model: str, column: str) -> Scores:
         present = tasks.collect_schema().names()

@@ -4,6 +4,7 @@ import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.kinds.categories import NO_TAG, SeveralTruths
+from mr_tbp.kinds.kind import ParsedLabels
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, as_text, classes, trimmed
 
@@ -14,7 +15,7 @@ _UNTICKED = ["0", "0.0", "false", "no", "n", "off", "unchecked"]
 class Multilabel(SeveralTruths):
     name, plain_model, streams = "multilabel", None, False
     columns = {"truth": pl.String, "confidence": pl.Float64}  # noqa: RUF012
-    kept = ("tied",)
+    kept, implied_by_model, column_per_label = ("tied",), True, True
 
     def shaped(self, frame: pl.DataFrame, spelling: Spelling) -> pl.DataFrame:
         """Properties whose labels are all ticks or blanks, as from a column per tag, become the tags."""
@@ -33,9 +34,7 @@ class Multilabel(SeveralTruths):
         """Gold is among the labels as whole lists."""
         return labels.filter((labels != NO_TAG) & ~labels.str.contains(PROPERTY_SEPARATOR))
 
-    def parse(
-        self, frame: pl.DataFrame, spelling: Spelling, units: Units
-    ) -> tuple[pl.Series, pl.Series | None]:
+    def parse(self, frame: pl.DataFrame, spelling: Spelling, units: Units) -> ParsedLabels:
         empty = trimmed(as_text(frame["label"])).is_null()
         if "worker" in frame.columns:  # A task that nobody has answered has a blank worker too.
             empty &= as_text(frame["worker"]) != ""

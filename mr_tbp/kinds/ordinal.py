@@ -10,7 +10,8 @@ from mr_tbp.core.contract import Columns
 from mr_tbp.errors import InputError
 from mr_tbp.kinds import agreement, details
 from mr_tbp.kinds.grades import Grades, sort_key
-from mr_tbp.kinds.kind import KNOWN, Kind, Scores
+from mr_tbp.kinds.kind import KNOWN, Kind, ParsedLabels, Scores
+from mr_tbp.kinds.numbers import error_measures
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, classes, readable, uniques
 
@@ -23,11 +24,9 @@ class Ordinal(Kind):
         ["mean", "sd", "low", "high", "confidence"], pl.Float64
     )
     kept = "scale", "counts", "held_out_grade"
-    checks_spelling = False
+    checks_spelling, implied_by_model = False, True
 
-    def parse(
-        self, frame: pl.DataFrame, spelling: Spelling, units: Units
-    ) -> tuple[pl.Series, pl.Series | None]:
+    def parse(self, frame: pl.DataFrame, spelling: Spelling, units: Units) -> ParsedLabels:
         labels = classes(frame["label"], spelling).replace("-0", "0")  # Rounding gives both.
         if "worker" not in frame.columns:  # Known truths, which are checked once the scale is known.
             return labels, None
@@ -67,17 +66,14 @@ class Ordinal(Kind):
     def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
         return self._scored(tasks.join(known.lazy(), on="task").collect(), model, "mean", "truth")
 
-    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> tuple[int, Scores]:
+    def score_on_gold(self, tasks: pl.DataFrame, model: str) -> Scores:
         known = tasks.drop("low", "high", "confidence").with_columns(known="gold")
-        return len(tasks), self._scored(known, model, "held_out", "held_out_grade")
+        return self._scored(known, model, "held_out", "held_out_grade")
 
     def measures(self, answer: pl.Expr, present: list[str]) -> dict[str, pl.Expr]:
         """`answer` is a mean and a grade. The RMSE judges the first, and the absolute error the second."""
         error, miss = (answer.struct[field] - KNOWN for field in ("mean", "grade"))
-        measures = {"rmse": error.pow(2).mean().sqrt(), "mae": miss.abs().mean(), "bias": error.mean()}
-        if "low" in present:
-            measures["coverage"] = KNOWN.is_between(pl.col("low"), pl.col("high")).mean()
-        return measures
+        return error_measures(error, miss, present)
 
     def _scored(self, tasks: pl.DataFrame, model: str, mean: str, grade: str) -> Scores:
         grades, plain = scale_of(tasks), as_numbers(tasks)

@@ -2,13 +2,12 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
-from mr_tbp.core.block import Block
 from mr_tbp.core.comparisons import LOST, MARK, SWAPPED, TIED, WON
 from mr_tbp.core.contract import Columns
-from mr_tbp.kinds.kind import KNOWN, Kind, Scores
+from mr_tbp.kinds.kind import KNOWN, Kind, ParsedLabels, Scores
+from mr_tbp.kinds.numbers import NUMBERS
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, as_text, trimmed
 
@@ -32,34 +31,35 @@ def outcome_word(text: str) -> int | None:
 class Pairwise(Kind):
     name, dtype, plain_model, baselines = "pairwise", pl.Float64, "bradley-terry", ("win rate",)
     columns = dict.fromkeys(["truth", "sd", "low", "high"], pl.Float64) | {"rank": pl.Int64}
-    streams = False
+    subject, streams, compares = "item", False, False
 
     @property
     def truth_columns(self) -> list[str]:
-        return ["item", *self.columns, "claims", "^group$"]
+        return [*super().truth_columns, "^group$"]
 
-    def parse(
-        self, frame: pl.DataFrame, spelling: Spelling, units: Units
-    ) -> tuple[pl.Series, pl.Series | None]:
+    @property
+    def gold_kind(self) -> Kind:
+        """Gold is a number per item. Only its order is used."""
+        return NUMBERS
+
+    def parse(self, frame: pl.DataFrame, spelling: Spelling, units: Units) -> ParsedLabels:
         """The frame has left and right too, and `by_side` if its labels name a side and not an item."""
         left, right, label = frame["left"], frame["right"], as_text(frame["label"])
         by_side, problems = "by_side" in frame.columns, None
         outcome = pl.repeat(None, len(frame), dtype=pl.Int8, eager=True) if by_side else _named(label, frame)
         if outcome.has_nulls():
             rows = outcome.is_null().arg_true()
-            rest, said = frame[rows], trimmed(label.gather(rows))
-            words = {word: outcome_word(word) for word in said.drop_nulls().unique()}
-            found = said.replace_strict(words, default=None, return_dtype=pl.Int8)
+            rest, text = frame[rows], trimmed(label.gather(rows))
+            words = {word: outcome_word(word) for word in text.drop_nulls().unique()}
+            found = text.replace_strict(words, default=None, return_dtype=pl.Int8)
             if not by_side:
-                named = _named(said, rest).fill_null(_named(said.str.replace(_ID, "$1"), rest))
+                named = _named(text, rest).fill_null(_named(text.str.replace(_ID, "$1"), rest))
                 found = named.fill_null(found.set(found.ne_missing(TIED), None))
             outcome = outcome.scatter(rows, found)
-            wrong = found.is_null() & ~said.is_in(spelling.blanks(numeric=False)).fill_null(True)
+            wrong = found.is_null() & ~text.is_in(spelling.blanks(numeric=False)).fill_null(True)
             if wrong.any():
-                sides = "left, right" if by_side else pl.format("'{}', '{}'", "left", "right")
-                reason = pl.format(
-                    "is neither side: it should be {} or tie", pl.lit(sides) if by_side else sides
-                )
+                sides = pl.lit("left, right") if by_side else pl.format("'{}', '{}'", "left", "right")
+                reason = pl.format("is neither side: it should be {} or tie", sides)
                 reasons = rest.select(pl.when(wrong).then(reason)).to_series()
                 problems = pl.repeat(None, len(frame), dtype=pl.String, eager=True).scatter(rows, reasons)
         value = pl.when(left < right).then(outcome).when(left > right).then(SWAPPED + WON - outcome)
@@ -95,17 +95,6 @@ class Pairwise(Kind):
         own, known = ((value.rank() - (pl.len() + 1) / 2).over("group") for value in (answer, KNOWN))
         spearman = (own * known).sum() / (own.pow(2).sum() * known.pow(2).sum()).sqrt()
         return {"spearman": spearman.fill_nan(None)}
-
-    def of_gold(self, gold: pl.Expr) -> dict[str, pl.Expr]:
-        """Gold gives only an order, which the model keeps."""
-        return {}
-
-    def details(self, block: Block, owner: np.ndarray | None) -> pl.DataFrame:
-        """Nothing is kept by task."""
-        return pl.DataFrame()
-
-    def agreement(self, tasks: pl.LazyFrame) -> None:
-        """`workers.csv` has each judge's agreement with the ranking."""
 
 
 def _named(label: pl.Series, frame: pl.DataFrame) -> pl.Series:

@@ -23,9 +23,8 @@ class Units:
         values, problems = numbers(frame["label"], spelling)
         if (clashes := self._clashes(frame, values)) is None:
             return values, problems
-        return values.set(clashes.is_not_null(), None), clashes if problems is None else problems.fill_null(
-            clashes
-        )
+        problems = clashes if problems is None else problems.fill_null(clashes)
+        return values.set(clashes.is_not_null(), None), problems
 
     def _clashes(self, frame: pl.DataFrame, values: pl.Series) -> pl.Series | None:
         text, value = pl.col("text"), pl.col("value")

@@ -96,6 +96,12 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def finite_numbers(texts: pl.Series) -> np.ndarray:
+    """By a plain cast, with NaN for what is not a finite number."""
+    numbers = texts.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
 def _are_marks(text: pl.Series) -> bool:
     """Whether texts such as 15/20 are marks out of a few totals, and not dates, fractions or codes."""
     parts = text.str.extract_groups(rf"^\s*([0-9]+)(?:[.,][0-9]+)?{OUT_OF}").struct.unnest().drop_nulls()

@@ -19,12 +19,14 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.logits import sigmoid
-from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex
+from mr_tbp.core.memo import per_block
+from mr_tbp.core.names import NameIndex
 from mr_tbp.core.probabilities import PROBABILITIES, soft_labels
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.kinds.categories import NO_TAG
 from mr_tbp.models.parts.candidates import TIE
+from mr_tbp.models.parts.several import check_threshold, describe_rates, gold_rows
 
 MAX_TAGS = 5_000
 _LISTED_TAGS = 100  # With more, only the tags that somebody ticked get a probability.
@@ -44,30 +46,23 @@ class Ticks(NamedTuple):
     tag: np.ndarray
     gold: pl.DataFrame  # task, truth, and its tag or -1.
 
-    @classmethod
-    def of(cls, block: Block, prevalence: np.ndarray) -> "Ticks":
-        if "ticks" not in block.memo or block.memo["ticks"][0] is not block.known_labels:
-            ticked = (block.labels.names != NO_TAG).to_numpy()[block.value]
-            known = block.known_labels.names.filter(prevalence > 0)
-            used = block.labels.names.gather(np.unique(block.value[ticked]))
-            tags = NameIndex.of(pl.concat([known, used]).unique(maintain_order=True))
-            answers = np.unique(block.task.astype(np.int64) * len(block.workers) + block.worker)
-            lists = block.tasks.get_column("gold", default=pl.Series([None], dtype=pl.String))
-            gold = lists.str.split(PROPERTY_SEPARATOR).to_frame("truth").with_row_index("task")
-            gold = gold.drop_nulls().explode("truth").cast({"task": pl.Int64})
-            gold = gold.filter((pl.col("truth") != NO_TAG) | (pl.len().over("task") == 1))
-            block.memo["ticks"] = (
-                block.known_labels,
-                cls(
-                    tags.names,
-                    *np.divmod(answers, len(block.workers)),
-                    block.task[ticked],
-                    block.worker[ticked],
-                    tags.find(block.labels)[block.value[ticked]],
-                    gold.with_columns(tag=tags.find(NameIndex.of(gold["truth"]))),
-                ),
-            )
-        return block.memo["ticks"][1]
+    @staticmethod
+    def of(block: Block, prevalence: np.ndarray) -> "Ticks":
+        """The fit's tags are those of its labels that have a `prevalence`."""
+        return _ticks(block, block.known_labels, (prevalence > 0).tobytes())
+
+
+@per_block
+def _ticks(block: Block, labels: NameIndex, is_tag: bytes) -> Ticks:
+    ticked = (block.labels.names != NO_TAG).to_numpy()[block.value]
+    known = labels.names.filter(np.frombuffer(is_tag, bool))
+    used = block.labels.names.gather(np.unique(block.value[ticked]))
+    tags = NameIndex.of(pl.concat([known, used]).unique(maintain_order=True))
+    answers = np.unique(block.task.astype(np.int64) * len(block.workers) + block.worker)
+    gold = gold_rows(block).filter((pl.col("truth") != NO_TAG) | (pl.len().over("task") == 1))
+    ticks = block.task[ticked], block.worker[ticked], tags.find(block.labels)[block.value[ticked]]
+    gold = gold.with_columns(tag=tags.find(NameIndex.of(gold["truth"])))
+    return Ticks(tags.names, *np.divmod(answers, len(block.workers)), *ticks, gold)
 
 
 @dataclass(frozen=True)
@@ -75,13 +70,11 @@ class Tags(Model):
     threshold: float = 0.5  # Tags more probable than this are accepted.
 
     several_truths: ClassVar[bool] = True
-    soft_labels: ClassVar[bool] = True
     judges_anew: ClassVar[bool] = True
     tol: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:
-        if not 0 <= self.threshold < 1:
-            raise InputError(f"threshold must be at least 0 and below 1, not {self.threshold}")
+        check_threshold(self.threshold)
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         """As if each tag's probability were the share of its task's workers who ticked it."""
@@ -168,10 +161,7 @@ class Tags(Model):
         return rows.to_dict() | {"task": rows["task"].to_numpy()}
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
-        rates, ticks = parameters.workers["rates"], parameters.workers["ticks"]
-        with np.errstate(invalid="ignore"):
-            precision = ticks[:, 1] / ticks.sum(axis=1)
-        return {"precision": precision, "recall": rates[:, 1], "false_positive_rate": rates[:, 0]}
+        return describe_rates(parameters.workers["rates"], parameters.workers["ticks"])
 
     def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         prevalence, (false, recall) = parameters.shared["prevalence"], parameters.shared["rates"].tolist()
@@ -186,9 +176,9 @@ def _posteriors(
     """Some tasks at a time: those tasks, their ticks, and the table of tasks by tags."""
     false, recall = parameters.workers["rates"].T
     recall = np.maximum(recall, false)  # A tick never counts against its tag.
-    silence = np.log((1 - recall) / (1 - false))
-    evidence = (np.log(recall / false) - silence)[ticks.worker]
-    silence = np.bincount(ticks.answer_task, silence[ticks.answer_worker], len(block))
+    log_denial = np.log((1 - recall) / (1 - false))
+    evidence = (np.log(recall / false) - log_denial)[ticks.worker]
+    log_denial = np.bincount(ticks.answer_task, log_denial[ticks.answer_worker], len(block))
     known = parameters.shared["prevalence"][parameters.shared["prevalence"] > 0]
     prevalence = np.append(
         known, np.full(len(ticks.tags) - len(known), np.median(known) if len(known) else 0.5)
@@ -197,15 +187,12 @@ def _posteriors(
     for start in range(0, len(block), step):
         tasks = slice(start, min(start + step, len(block)))
         own = slice(*np.searchsorted(ticks.task, [tasks.start, tasks.stop]))
-        log_odds = silence[tasks, None] + prior
+        log_odds = log_denial[tasks, None] + prior
         np.add.at(log_odds, (ticks.task[own] - start, ticks.tag[own]), evidence[own])
         posterior = sigmoid(log_odds)
         if len(ticks.gold):
-            task, tag = (
-                ticks.gold.filter(pl.col("task").is_between(start, tasks.stop - 1))["task", "tag"]
-                .to_numpy()
-                .T
-            )
+            gold = ticks.gold.filter(pl.col("task").is_between(start, tasks.stop - 1))
+            task, tag = gold["task", "tag"].to_numpy().T
             posterior[task - start] = 0
             posterior[task[tag >= 0] - start, tag[tag >= 0]] = 1
         yield tasks, own, posterior

@@ -8,8 +8,6 @@ import polars as pl
 from mr_tbp.errors import InputError
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.outlook import Outlook
-from mr_tbp.report.ranking.allocation import next_pairs
-from mr_tbp.report.ranking.evaluation import items_in
 from mr_tbp.report.views import View, views_of
 from mr_tbp.report.words import count, named, percent
 
@@ -22,8 +20,6 @@ class Advice:
 
 def advise(folder: Folder, budget: int, views: list[View] | None = None) -> Advice:
     """Tasks with no claim get one first. Every other claim goes where it lowers the error most."""
-    if folder.by_item:
-        return Advice(*next_pairs(items_in(folder), budget, folder.run["learned"]["score_sd"]))
     parts = [(view, tasks) for view in views or views_of(folder) if len(tasks := view.open_tasks())]
     if not parts:
         raise InputError("every task has a gold truth, so none needs more claims")

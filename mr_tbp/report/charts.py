@@ -33,8 +33,8 @@ class Axis:
         low, lower, upper, high = np.quantile(values, [0, 0.1, 0.9, 1]).tolist()
         if may_log and low > 0 and upper > 15 * lower:
             return cls(title, max(low, lower / 1e3) / 1.3, min(high, upper * 1e3) * 1.3, True, words)
-        if reach := 4 * (upper - lower):
-            low, high = max(low, lower - reach), min(high, upper + reach)
+        if slack := 4 * (upper - lower):
+            low, high = max(low, lower - slack), min(high, upper + slack)
         margin = max((high - low) * 0.06, abs(high) * 1e-12) if high > low else abs(high) * 0.1 or 1
         return cls(title, low - margin, high + margin, False, words)
 

@@ -11,11 +11,9 @@ from mr_tbp.report.views import View, views_of
 def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
     """A stratified random sample of the answered tasks without gold, as `task` and `claims`.
 
-    Similar tasks are put side by side, and one is drawn from each of `count` equal runs. So the sample
-    spans the answers and their doubt, yet every task is as likely as any other, and scores are unbiased.
+    Similar tasks are put side by side, and one is drawn from each of `count` equal runs. So the sample spans
+    the answers and their uncertainty, yet every task is as likely as any other, and scores are unbiased.
     """
-    if folder.by_item:
-        raise InputError("a ranking has no tasks to check; --budget N lists the pairs to ask next")
     tasks = pl.concat([_similar_together(view, count) for view in views_of(folder)])
     if tasks.is_empty():
         raise InputError("every answered task has a gold truth, so none is left to check")
@@ -28,9 +26,9 @@ def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
 
 
 def _similar_together(view: View, count: int) -> pl.DataFrame:
-    stratum, doubt = view.strata(max(count * view.counts["answers"] // view.folder.run["tasks"], 1))
+    stratum, uncertainty = view.strata(max(count * view.counts["answers"] // view.folder.run["tasks"], 1))
     tasks = view.by_task.filter(pl.col("gold").is_null(), pl.col("claims") > 0)
-    tasks = tasks.select("task", "claims", stratum=stratum, doubt=doubt)
-    # Doubt rises in one stratum and falls in the next, so a run that crosses a border stays alike.
+    tasks = tasks.select("task", "claims", stratum=stratum, uncertainty=uncertainty)
+    # Uncertainty rises in one stratum and falls in the next, so tasks on both sides of a border are alike.
     way = pl.col("stratum").rank("dense").fill_null(0).cast(pl.Int64) % 2 * 2 - 1
-    return tasks.sort("stratum", pl.col("doubt") * way, "task").select("task", "claims").collect()
+    return tasks.sort("stratum", pl.col("uncertainty") * way, "task").select("task", "claims").collect()

@@ -11,7 +11,6 @@ from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.truths import read_truths
 from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.ranking.evaluation import evaluate_ranking
 from mr_tbp.report.views import View, views_of
 from mr_tbp.report.views.view import beside_baseline
 from mr_tbp.report.words import TITLES, count, figure, named, near
@@ -23,13 +22,15 @@ class Evaluation(dict[str, Any]):
     views: list[View]
 
 
-def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> dict[str, Any]:
-    """Against known truths, leaving out the gold tasks. Without any, against the fit's own gold."""
-    if source is None and (folder.by_item or not folder.run.get("gold_tasks")):
-        raise InputError(f"the fit in {folder.address} has no gold task to score; give known truths")
-    if folder.by_item:
-        return evaluate_ranking(folder, source, **spelling)
-    known, left_out = (None, {}) if source is None else _known(folder, source, ReadOptions(**spelling))
+def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> Evaluation:
+    """Score results by task against known truths, leaving out the gold, or else against the gold."""
+    if source is None and not folder.run.get("gold_tasks"):
+        raise no_gold(folder)
+    known, left_out = None, dict[str, int]()
+    if source is not None:
+        several, labels = kinds.named(folder.kind).several_known, folder.fit.labels.names
+        known = read_truths(source, folder.kind, several, labels, ReadOptions(**spelling))
+        known, left_out = scorable(folder, folder.tasks, folder.run["tasks"], known, source)
     views = views_of(folder, known)
     parts = [view.measured for view in views if view.measured and (view.known is None) == (known is None)]
     scored = sum(part["tasks"] for part in parts)
@@ -38,25 +39,36 @@ def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> dict[str, A
     return evaluation
 
 
-def _known(folder: Folder, source: Any, options: ReadOptions) -> tuple[pl.DataFrame, dict[str, int]]:
-    """The truths that can be scored, and how many tasks cannot, by reason."""
-    tasks = folder.tasks.group_by("task").agg(
+def no_gold(folder: Folder) -> InputError:
+    return InputError(f"the fit in {folder.address} has no gold task to score; give known truths")
+
+
+def scorable(
+    folder: Folder, results: pl.LazyFrame, size: int, known: pl.DataFrame, source: Any
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The known truths that can be scored, and how many cannot, by reason.
+
+    `results` cover `size` tasks or items, and `known` is what `read_truths` read from `source`.
+    """
+    unit = kinds.named(folder.kind).subject
+    known = known.rename({"task": unit, "truth": "known"})
+    states = results.group_by(unit).agg(
         answered=pl.col("claims").first() > 0, given=pl.col("gold").first().is_not_null()
     )
-    several, labels = kinds.named(folder.kind).several_known, folder.fit.labels.names
-    known = read_truths(source, folder.kind, several, labels, options).rename({"truth": "known"})
-    found = known.select("task").unique().lazy().join(tasks, on="task", how="left").collect()
-    usable = found.filter(pl.col("answered") & ~pl.col("given")).select("task")
+    found = known.select(unit).unique().lazy().join(states, on=unit, how="left").collect()
+    usable = found.filter(pl.col("answered") & ~pl.col("given")).select(unit)
     if usable.is_empty():
         if found["given"].any():
-            raise InputError(f"every known task in {source} was given to the fit as gold; use other tasks")
-        question = f"is {readable(known['task'][0])!r} spelled as in the claims?"
-        raise InputError(f"no task in {source} has an answer in {folder.address}; {question}")
-    return known.join(usable, on="task", how="semi"), {
+            raise InputError(
+                f"every known {unit} in {source} was given to the fit as gold; use other {unit}s"
+            )
+        question = f"is {readable(known[unit][0])!r} spelled as in the claims?"
+        raise InputError(f"no {unit} in {source} has an answer in {folder.address}; {question}")
+    return known.join(usable, on=unit, how="semi"), {
         "given_as_gold": found.filter(pl.col("answered") & pl.col("given")).height,
         "without_claims": found.filter(~pl.col("answered")).height,
         "not_in_results": found["answered"].null_count(),
-        "not_in_truth_file": folder.run["tasks"] - found["answered"].count(),
+        "not_in_truth_file": size - found["answered"].count(),
     }
 
 

@@ -21,6 +21,9 @@ class Finding:
     action: str = ""  # What to do next, with commands between backticks. It holds no text of the user's.
 
 
+Sections = dict[str, tuple[Finding, list[Any]]]  # By name: the verdict, and the panels that support it.
+
+
 def flagged(workers: pl.DataFrame) -> pl.DataFrame:
     """Those who made the most claims come first."""
     if "flag" not in workers.columns:

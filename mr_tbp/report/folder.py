@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 
 from mr_tbp import kinds
-from mr_tbp.core.contract import ItemModel
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.remote.mirror import Mirror
@@ -15,6 +14,7 @@ from mr_tbp.io.remote.stores import File, is_remote, store_for
 from mr_tbp.io.write.outputs import scan_results
 from mr_tbp.io.write.ownership import DETAILS, REPORT, RUN, stored_run
 from mr_tbp.kinds.agreement import Agreement
+from mr_tbp.kinds.kind import Kind
 from mr_tbp.results.tables import worker_results
 from mr_tbp.storage.fit import FILE_NAME, Fit
 
@@ -24,11 +24,11 @@ class Part:
     """Tasks whose answers are of one kind and in one unit: a whole run, or one of its properties."""
 
     name: str | None
-    kind: str  # numeric, categorical, or several (truths per task).
+    kind: Kind
     tasks: pl.LazyFrame  # The columns of `details.parquet`, always with `gold`.
 
     def agreement(self) -> Agreement | None:
-        return kinds.named(self.kind).agreement(self.tasks)
+        return self.kind.agreement(self.tasks)
 
 
 class Folder:
@@ -85,11 +85,6 @@ class Folder:
         return self.fit.model.calibrated
 
     @property
-    def by_item(self) -> bool:
-        """Whether the results are a ranking of items. Those have no parts or views, but `report.ranking`."""
-        return isinstance(self.fit.model, ItemModel)
-
-    @property
     def log_scale(self) -> bool:
         """Whether errors grow in proportion to the answers."""
         return self.run.get("learned", {}).get("scale") == "log"
@@ -141,19 +136,9 @@ class Folder:
 
     @cached_property
     def parts(self) -> list[Part]:
-        kind = "several" if "votes" in self.tasks.collect_schema() else self.kind
-        if self.tasks.head(1).select(PROPERTY).collect().item() is None:
-            return [Part(None, "categorical" if kind == "mixed" else kind, self.tasks)]
-        groups = self.tasks.with_columns(PROPERTY).collect().partition_by("property", as_dict=True)
-        return [self._part(str(name), kind, tasks) for (name,), tasks in sorted(groups.items())]
-
-    def _part(self, name: str, kind: str, tasks: pl.DataFrame) -> Part:
-        if kind != "mixed":
-            return Part(name, kind, tasks.lazy())
-        judged = tasks.filter(pl.col("claims") > 0, pl.col("gold").is_null())
-        numeric = 2 * judged["confidence"].null_count() > len(judged)  # Numbers get no confidence.
-        if self.run["learned"].get("properties", {}).get(name, "numeric" if numeric else "") != "numeric":
-            return Part(name, "categorical", tasks.lazy())
-        numbers = pl.col("^(truth|gold|held_out)$").cast(pl.Float64, strict=False)
-        empty = dict.fromkeys(("sd", "low", "high", "difficulty"), pl.lit(None, pl.Float64))
-        return Part(name, "numeric", tasks.lazy().with_columns(numbers, **empty))
+        by_property = {None: self.tasks}
+        if self.tasks.head(1).select(PROPERTY).collect().item() is not None:
+            groups = self.tasks.with_columns(PROPERTY).collect().partition_by("property", as_dict=True)
+            by_property = {name: tasks.lazy() for (name,), tasks in sorted(groups.items())}
+        kind, learned = kinds.named(self.kind), self.run.get("learned", {})
+        return [Part(name, *kind.as_reported(tasks, name, learned)) for name, tasks in by_property.items()]

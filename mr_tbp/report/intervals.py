@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mr_tbp.core.contract import NORMAL_975
-from mr_tbp.models.parts.intervals import student_975
+from mr_tbp.models.parts import intervals
 from mr_tbp.report.words import number, percent
 
 _RANKED = 20_000  # Tasks are stored in a random order, so the first ones stand for all.
@@ -31,11 +30,8 @@ class Losses(NamedTuple):
 
 
 def wilson(share: float, tasks: float) -> tuple[float, float]:
-    added = NORMAL_975**2 / tasks
-    reach = math.sqrt(added * share * (1 - share) + added**2 / 4)
-    return max((share + added / 2 - reach) / (1 + added), 0), min(
-        (share + added / 2 + reach) / (1 + added), 1
-    )
+    low, high = np.clip(intervals.wilson(share, tasks), 0, 1).tolist()
+    return low, high
 
 
 def share_interval(losses: Losses) -> tuple[float, float]:
@@ -46,11 +42,11 @@ def share_interval(losses: Losses) -> tuple[float, float]:
 
 def error_interval(losses: Losses) -> tuple[float, float]:
     """On the log scale, as errors are positive and skewed."""
-    error, freedom = losses.ratio, len(losses.size) - 1
+    error, degrees = losses.ratio, len(losses.size) - 1
     if not error:
         return 0.0, 0.0
-    spread = math.sqrt(((losses.influence / error) ** 2).sum() * (freedom + 1) / freedom)
-    factor = math.exp(_student(freedom) * spread)
+    spread = math.sqrt(((losses.influence / error) ** 2).sum() * (degrees + 1) / degrees)
+    factor = math.exp(_student(degrees) * spread)
     return error / factor, error * factor
 
 
@@ -130,15 +126,14 @@ def powered_mean(
     # The estimate is a weighted sum of the known truths. The second variance allows unequal errors (HC3).
     weights, leverage = 1 / tasks + gap * pull, np.minimum(1 / tasks + centred * pull, 0.95)
     variance = max(noise * (weights**2).sum(), ((weights * residuals / (1 - leverage)) ** 2).sum())
-    return float(known.mean() + slope.value * gap), _student(tasks - 2) * math.sqrt(
-        variance + noise / len(others)
-    )
+    margin = _student(tasks - 2) * math.sqrt(variance + noise / len(others))
+    return float(known.mean() + slope.value * gap), margin
 
 
-def plain_reach(known: np.ndarray, tasks: int) -> float:
+def plain_margin(known: np.ndarray, tasks: int) -> float:
     """Half the width of the interval for the mean of all `tasks`, from the known truths alone."""
     return _student(len(known) - 1) * math.sqrt(known.var(ddof=1) * (1 / len(known) - 1 / tasks))
 
 
-def _student(freedom: int) -> float:
-    return float(student_975(np.array(float(freedom))))
+def _student(degrees: int) -> float:
+    return float(intervals.student_975(np.array(float(degrees))))

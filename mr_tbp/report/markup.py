@@ -62,6 +62,11 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[Any]], align: str) -> 
     return tag("table", tag("thead", tag("tr", head)), tag("tbody", body), class_="stacks" * (len(align) > 3))
 
 
+def figures_table(rows: Sequence[Sequence[str]]) -> Markup:
+    """From a heading row, and then rows of a name and its figures."""
+    return table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r"))
+
+
 def panel(title: str, caption: Any, *content: Any, wide: bool = False) -> Markup:
     heading = tag("h3", title), tag("p", caption, class_="caption") if caption else None
     return tag("div", heading, content, class_="panel wide" if wide else "panel")

@@ -29,9 +29,9 @@ class Outlook(ABC):
 
 
 class NumberOutlook(Outlook):
-    """Precisions add: the error is `noise / (worth + extra)`, with `worth` the claims so far."""
+    """Precisions add: the error is `noise / (claims + extra)`."""
 
-    def __init__(self, part: Part, tasks: pl.DataFrame, calibrated: bool) -> None:
+    def __init__(self, tasks: pl.DataFrame, calibrated: bool, truth_variance: float | None) -> None:
         claims = tasks["claims"].to_numpy()
         if calibrated:
             noise = tasks["sd"].to_numpy() ** 2 * claims
@@ -39,21 +39,22 @@ class NumberOutlook(Outlook):
             variance = tasks["variance"].to_numpy()
             spread = variance[variance > 0]
             usual = np.median(spread) if len(spread) else 0.0
-            freedom = np.maximum(claims - 1, 0)
-            noise = (np.nan_to_num(variance) * freedom + usual * _POOLED_CLAIMS) / (freedom + _POOLED_CLAIMS)
+            degrees = np.maximum(claims - 1, 0)
+            noise = (np.nan_to_num(variance) * degrees + usual * _POOLED_CLAIMS) / (degrees + _POOLED_CLAIMS)
         known = (claims > 0) & np.isfinite(noise)
         usual = float(np.median(noise[known])) if known.any() else 0.0
-        self.unit = part.tasks.select(pl.col("truth").var()).collect().item() or usual or 1.0
+        self.unit = truth_variance or usual or 1.0
         usual = usual or self.unit
         self.noise = np.where(known, noise, usual)
-        self.worth = np.where(claims > 0, claims, min(usual / self.unit, 1))
+        # With no claim, the prior counts as a part of one.
+        self.claims = np.where(claims > 0, claims, min(usual / self.unit, 1))
 
     def error(self, extra: np.ndarray | int) -> np.ndarray:
-        return self.noise / (self.worth + extra)
+        return self.noise / (self.claims + extra)
 
     def worthwhile(self, gain: float) -> np.ndarray:
-        # Claim k gains noise / ((worth + k - 1) (worth + k)).
-        return np.floor(np.sqrt(0.25 + self.noise / gain) + 0.5 - self.worth).clip(0)
+        # Claim k gains noise / ((claims + k - 1) (claims + k)).
+        return np.floor(np.sqrt(0.25 + self.noise / gain) + 0.5 - self.claims).clip(0)
 
 
 class LabelOutlook(Outlook):

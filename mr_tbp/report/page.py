@@ -2,27 +2,20 @@
 
 import base64
 import hashlib
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from mr_tbp import __version__
 from mr_tbp.errors import InputError
 from mr_tbp.report import findings
+from mr_tbp.report.analysis import analysis_of
 from mr_tbp.report.changes import changes
 from mr_tbp.report.evaluation import Evaluation
 from mr_tbp.report.findings import Finding
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.lookup import lookup
 from mr_tbp.report.markup import Markup, tag, with_code
-from mr_tbp.report.ranking.findings import ranking_sections
-from mr_tbp.report.task_panels import budget_panel, least_certain_panel, levels_panel
-from mr_tbp.report.trust_panels import trust_panels
-from mr_tbp.report.views import View, views_of
 from mr_tbp.report.words import count, named
-from mr_tbp.report.worker_panels import worker_panels
-from mr_tbp.results.shown import SHOWN_PROPERTIES
 from mr_tbp.storage.atomic import replacing
 
 _QUESTIONS = {
@@ -34,16 +27,13 @@ _QUESTIONS = {
 }
 _GENERATOR = '<meta name="generator" content="mr-tbp">'
 _MOST_BYTES = 4_900_000
-Sections = dict[str, tuple[Finding, list[Any]]]
 
 
-def page(folder: Folder, evaluation: dict[str, Any] | None = None, since: Folder | None = None) -> str:
+def page(folder: Folder, evaluation: Evaluation | None = None, since: Folder | None = None) -> str:
     """`evaluation` is what `evaluate` gave for this folder."""
-    if isinstance(evaluation, Evaluation):
-        views = evaluation.views
-    else:
-        views = views_of(folder) if folder.has_truths and not folder.by_item else []
-    sections = _sections(folder, views, evaluation)
+    analysis = analysis_of(folder)
+    views = evaluation.views if evaluation else analysis.views()
+    sections = analysis.sections(findings.who_needs_a_look(folder), views, evaluation)
     if since:
         sections["changes"] = changes(folder, views, since)
     ordered = [(name, question, *sections[name]) for name, question in _QUESTIONS.items() if name in sections]
@@ -109,37 +99,3 @@ def _card(name: str, question: str, finding: Finding) -> Markup:
     )
     content = tag("h2", question), tag("p", finding.headline), notes, action
     return tag("a", content, href=f"#{name}", class_=f"{finding.tone} {name}")
-
-
-def _sections(folder: Folder, views: list[View], evaluation: dict[str, Any] | None) -> Sections:
-    workers = findings.who_needs_a_look(folder)
-    if folder.by_item:
-        return {"workers": (workers, worker_panels(folder)), **ranking_sections(folder, evaluation)}
-    if not views:
-        hint = "For the other questions, report on the output of `mr-tbp predict CLAIMS --from DIR`."
-        answers = Finding("A stream prints its answers, and keeps none.", action=hint)
-        return {"workers": (workers, worker_panels(folder)), "answers": (answers, [])}
-    shown = views[:SHOWN_PROPERTIES]
-    answers, more, trust = (
-        findings.merged(list(each), [view.name for view in shown])
-        for each in zip(*((view.answers(), view.more_labels(), view.trust()) for view in shown), strict=True)
-    )
-    if len(views) > len(shown):
-        for finding in answers, trust:
-            finding.notes.append(f"This page shows the first {len(shown)} of {len(views):,} properties.")
-    trust.notes.extend(findings.run_warnings(folder.run))
-    if folder.run.get("converged") is False and trust.tone != "warning":
-        trust = replace(trust, tone="caution")
-    if trust.tone == "warning" and "flag" in folder.workers.columns:
-        note = "The model judges workers by answers that are often wrong, so a flag may mark a good worker."
-        workers = replace(workers, notes=[*workers.notes, note], tone="caution")
-    distances = [] if folder.run.get("anonymous") else [view.worker_panel() for view in shown]
-    return {
-        "trust": (trust, trust_panels(folder, shown, evaluation)),
-        "answers": (answers, [view.answer_panels() for view in shown]),
-        "workers": (workers, [*worker_panels(folder), *distances]),
-        "tasks": (
-            more,
-            [*map(least_certain_panel, shown), levels_panel(folder), budget_panel(folder, shown)],
-        ),
-    }

@@ -5,7 +5,7 @@ from typing import Any
 from mr_tbp.report import charts
 from mr_tbp.report.evaluation import figure_rows, figures_caption, left_out_lines, score_rows
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.markup import Markup, panel, table, tag, with_code
+from mr_tbp.report.markup import Markup, figures_table, panel, table, tag, with_code
 from mr_tbp.report.views import View
 from mr_tbp.report.words import MEANINGS, count
 
@@ -14,10 +14,6 @@ def trust_panels(folder: Folder, views: list[View], evaluation: dict[str, Any] |
     left_out = left_out_lines(evaluation) if evaluation else []
     checks = [_measured_panels(view, view.measured, left_out) for view in views if view.measured]
     return [checks or _unchecked_panel(), _alpha_panel(views), *_run_panels(folder)]
-
-
-def _listing(rows: list[list[str]]) -> Markup:
-    return table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r"))
 
 
 def _measured_panels(view: View, measured: dict[str, Any], left_out: list[str]) -> list[Markup]:
@@ -33,11 +29,13 @@ def _measured_panels(view: View, measured: dict[str, Any], left_out: list[str]) 
         if model not in scores:
             lines.append(f"The model {model} was told their answers, so it is not scored.")
     lines += [words for name, words in MEANINGS.items() if any(name in row for row in scores.values())]
-    panels = [panel(view.titled(title), " ".join(lines), _listing(score_rows(measured)), wide=True)]
+    panels = [panel(view.titled(title), " ".join(lines), figures_table(score_rows(measured)), wide=True)]
     if measured["figures"]:
         caption = f"{figures_caption(measured)} The method is prediction-powered inference."
         panels.append(
-            panel(view.titled("The figure to publish"), caption, _listing(figure_rows(measured)), wide=True)
+            panel(
+                view.titled("The figure to publish"), caption, figures_table(figure_rows(measured)), wide=True
+            )
         )
     return panels
 

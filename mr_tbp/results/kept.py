@@ -5,6 +5,7 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.names import keys_of
+from mr_tbp.core.numbering import spans
 from mr_tbp.storage.fit import Fit
 
 KEPT = "kept_claims"  # The column of `details.parquet`: a list of worker and label, or null.
@@ -19,7 +20,7 @@ def kept_claims(fit: Fit, block: Block, owner: np.ndarray | None) -> pl.Series:
     chance = keys_of(block.tasks["task"]) / 2.0**64
     tasks = np.flatnonzero((chance * total <= KEPT_CLAIMS) & (block.sizes <= KEPT_CLAIMS))
     sizes = block.sizes[tasks]
-    claims = np.repeat(block.starts[tasks] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+    claims = spans(block.starts[tasks], sizes)
     pairs = pl.DataFrame(
         {
             "task": np.repeat(tasks, sizes),

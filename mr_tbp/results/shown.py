@@ -35,22 +35,21 @@ def least_certain(tasks: pl.DataFrame) -> pl.DataFrame:
         "variance": (pl.col("variance") / pl.col("claims")).sqrt(),
         "agreement": 1 - pl.col("agreement"),
     }
-    doubt = pl.coalesce(*(sign for name, sign in signs.items() if name in tasks.columns), 0.0)
+    uncertainty = pl.coalesce(*(sign for name, sign in signs.items() if name in tasks.columns), 0.0)
     if "gold" in tasks.columns:
-        doubt = pl.when(pl.col("gold").is_null()).then(doubt).otherwise(-1)
-    doubts = tasks.select(doubt).to_series().to_numpy()
-    least = np.partition(doubts, -SHOWN_TASKS)[-SHOWN_TASKS] if len(tasks) > SHOWN_TASKS else 0
-    near = tasks[np.flatnonzero(doubts >= max(least, 0))]
-    return near.sort(-doubt, "claims", "task", maintain_order=True).head(SHOWN_TASKS)
+        uncertainty = pl.when(pl.col("gold").is_null()).then(uncertainty).otherwise(-1)
+    values = tasks.select(uncertainty).to_series().to_numpy()
+    least = np.partition(values, -SHOWN_TASKS)[-SHOWN_TASKS] if len(tasks) > SHOWN_TASKS else 0
+    near = tasks[np.flatnonzero(values >= max(least, 0))]
+    return near.sort(-uncertainty, "claims", "task", maintain_order=True).head(SHOWN_TASKS)
 
 
 def _shown(block: Block, tasks: np.ndarray) -> pl.Series:
     """Per task, pairs of worker and claim. Claims are sorted, so even steps through them keep their shape."""
     sizes = block.starts[tasks + 1] - block.starts[tasks]
     kept, steps = np.minimum(sizes, SHOWN_CLAIMS)[:, None], np.arange(SHOWN_CLAIMS)
-    claims = (block.starts[tasks, None] + steps * (sizes[:, None] - 1) // np.maximum(kept - 1, 1))[
-        steps < kept
-    ]
+    places = block.starts[tasks, None] + steps * (sizes[:, None] - 1) // np.maximum(kept - 1, 1)
+    claims = places[steps < kept]
     pairs = zip(
         block.workers[block.worker[claims]].names.to_list(), block.as_given(claims).to_list(), strict=True
     )

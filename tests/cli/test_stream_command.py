@@ -13,7 +13,7 @@ import pytest
 
 import mr_tbp
 from mr_tbp.api.fitting import Plan
-from mr_tbp.api.streaming import Order, stream
+from mr_tbp.api.streaming import StreamRequest, stream
 from mr_tbp.io.stream import feed
 from tests.label_crowds import accuracy, label_crowd
 from tests.streams import interleaved, last_lines, run_with_kills, start_stream, state_of
@@ -161,7 +161,9 @@ def test_quoted_line_breaks_and_overlong_lines_cross_chunks(tmp_path, monkeypatc
     (tmp_path / "claims.csv").write_text("task,worker,label,note\n" + "".join(rows))
     with (tmp_path / "printed").open("wb") as file:
         for _ in range(2):
-            stream(Order("claims.csv", tmp_path / "state", Plan("median")), file.fileno(), lambda: False)
+            stream(
+                StreamRequest("claims.csv", tmp_path / "state", Plan("median")), file.fileno(), lambda: False
+            )
     truths = [json.loads(line)["truth"] for line in (tmp_path / "printed").read_text().splitlines()]
     assert truths == list(range(100))
     assert pl.read_csv("state/rejected.csv")["line"].to_list() == [152]

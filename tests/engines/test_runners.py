@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 import mr_tbp
+from mr_tbp.api.checkpoints import load_fit
 from mr_tbp.api.fitting import Plan, fitting
 from mr_tbp.engines.mapreduce.simulated import Inline
 from mr_tbp.engines.mapreduce.sizing import Sizing
@@ -172,7 +173,7 @@ def test_a_killed_driver_resumes_without_repeating_a_job(claims, reference, tmp_
     with driver(*command, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
         await_line(process, "Round 2")
         process.kill()
-    finished = len(mr_tbp.api.fitting.load_fit(tmp_path / "out" / "checkpoint.npz").notes["objective"])
+    finished = len(load_fit(tmp_path / "out" / "checkpoint.npz").notes["objective"])
     assert finished >= 2
     assert list(tmp_path.glob("mr-tbp-scratch-*"))
     mr_tbp_command(*command, "--resume", env=os.environ | {"TMPDIR": str(tmp_path)})

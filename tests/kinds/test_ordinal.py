@@ -9,7 +9,7 @@ import mr_tbp
 from mr_tbp.core.contract import Parameters
 from mr_tbp.kinds import agreement
 from mr_tbp.kinds.grades import Grades
-from mr_tbp.models.ratings.likelihood import Likelihood, Part
+from mr_tbp.models.ratings.likelihood import Chunk, Likelihood
 from tests.answer_crowds import claims_of, rating_crowd
 
 
@@ -101,7 +101,7 @@ def test_gold_from_one_end_does_not_flatten_the_rest():
 
 
 def test_the_gradient_is_that_of_the_likelihood():
-    part, traits = Part(slice(0), None, np.zeros(4, int), np.arange(4)), np.array([[0.3, -0.2, -0.7, -2]])
+    part, traits = Chunk(slice(0), None, np.zeros(4, int), np.arange(4)), np.array([[0.3, -0.2, -0.7, -2]])
 
     def at(traits):
         return Likelihood(Parameters({"traits": traits}, {"habits": np.full(4, 0.25)}), part)

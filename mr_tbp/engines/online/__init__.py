@@ -1,1 +1,1 @@
-"""The online engine: claims wait in `gate`, closed tasks go to `ledger`, and `learner` learns from them."""
+"""The online engine: claims wait in `open_tasks`, closed tasks go to `ledger`, and `learner` fits them."""

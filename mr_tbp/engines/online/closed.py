@@ -8,30 +8,20 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.names import PROPERTY, PROPERTY_SEPARATOR, NameIndex
-from mr_tbp.core.numbering import places_in, renumber
+from mr_tbp.core.numbering import places_in, renumber, spans, starts_of
 from mr_tbp.grouping.blocks import assemble
 from mr_tbp.storage import archive
 
 
-def starts_of(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], sizes.cumsum(dtype=np.int64)])
-
-
-def spans(first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The ranges that begin at `first`, laid end to end."""
-    starts = starts_of(sizes)
-    return np.repeat(first - starts[:-1], sizes) + np.arange(starts[-1])
-
-
 @dataclass(frozen=True)
 class ClosedTasks:
-    """In closing j a task gave up the claims `starts[j]:starts[j + 1]`. A task may close again."""
+    """Closing j has the claims `starts[j]:starts[j + 1]`, all on one task. A task may close several times."""
 
     keys: np.ndarray  # uint64: the hash of the task's name.
     late: np.ndarray  # bool: the task has closed before.
     starts: np.ndarray  # int64
-    worker: np.ndarray  # int32 per claim: a number in the register of workers.
-    value: np.ndarray  # float64 per claim: the number, or one in the register of labels. NaN if blank.
+    worker: np.ndarray  # int32 per claim: a position in `Names.workers`.
+    value: np.ndarray  # float64 per claim: the number, or a position in `Names.labels`. NaN if blank.
     properties: pl.Series | None = None  # Per closing, where tasks have one. Models may learn by property.
 
     @classmethod
@@ -67,11 +57,9 @@ class ClosedTasks:
     def stand_in_names(self) -> pl.Series:
         """The keys, joined to the properties if there are any."""
         keys = pl.Series(self.keys)
-        return (
-            keys
-            if self.properties is None
-            else keys.cast(pl.String) + PROPERTY_SEPARATOR + self.properties.fill_null("")
-        )
+        if self.properties is None:
+            return keys
+        return keys.cast(pl.String) + PROPERTY_SEPARATOR + self.properties.fill_null("")
 
     def _properties_at(self, tasks: slice | np.ndarray) -> pl.Series | None:
         return None if self.properties is None else self.properties[tasks]

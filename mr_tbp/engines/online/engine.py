@@ -14,8 +14,9 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.names import keys_of
+from mr_tbp.core.numbering import starts_of
 from mr_tbp.core.texts import distinct_rows
-from mr_tbp.engines.online.closed import ClosedTasks, starts_of
+from mr_tbp.engines.online.closed import ClosedTasks
 from mr_tbp.engines.online.learner import Learner
 from mr_tbp.engines.online.ledger import Ledger
 from mr_tbp.engines.online.open_tasks import Named, OpenTasks
@@ -27,7 +28,7 @@ from mr_tbp.storage.fit import Fit
 Truths = Callable[[], pl.DataFrame]
 
 _PIECE_CLAIMS = 1 << 18  # Settled at a time, to bound memory.
-_HURRY_CLAIMS = 1000  # More than this at once is a backlog, for which a refit is worth the wait.
+_URGENT_CLAIMS = 1000  # More than this at once is a backlog, for which a refit is worth the wait.
 _REOPENED_SECONDS = 1.0  # A task that has closed before closes again after this quiet time.
 _log = logging.getLogger("mr_tbp")
 
@@ -90,14 +91,14 @@ class Online:
             )
 
     def close_quiet(self, now: float) -> Iterator[Truths]:
-        # Those who give a count expect tasks to wait for it, but none should wait for ever.
+        # With --claims-per-task, tasks wait longer for their claims, but not for ever.
         quiet = now - (self.closing.quiet_time or (600 if self.closing.claims_per_task else 10))
         yield from self._close(self._open.open(until=quiet), True)
         after, self._swept = self._swept, now - _REOPENED_SECONDS
         slots = self._open.open(after, self._swept)
         if len(slots):
             yield from self._close(slots[self.ledger.knows(self._open.keys(slots))], True)
-        self.learner.learn(ClosedTasks.none(), hurry=True)
+        self.learner.learn(ClosedTasks.none(), urgent=True)
 
     def end(self) -> Iterator[Truths]:
         yield from self._close(self._open.open(), False, last=True)
@@ -113,10 +114,10 @@ class Online:
     def _settle(self, closed: Named, live: bool, last: bool = False) -> Iterator[Truths]:
         """Tasks that close together are learned from first, so that each truth has all that is known."""
         tasks, names = closed[0].without_blanks().named(closed[1]), closed[1]
-        hurry, learner = live and tasks.claims <= _HURRY_CLAIMS, self.learner
+        urgent, learner = live and tasks.claims <= _URGENT_CLAIMS, self.learner
         for start, stop in learner.pieces(len(tasks)):
             before, piece = len(self.ledger), self.ledger.append(tasks.part(start, stop))
-            learner.learn(piece, hurry)
+            learner.learn(piece, urgent)
             if last and stop == len(tasks):
                 learner.flush()
             yield self._results(piece, names[start:stop], before)

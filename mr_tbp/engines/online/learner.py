@@ -118,12 +118,12 @@ class Learner:
 
         return results
 
-    def learn(self, tasks: ClosedTasks, hurry: bool = False) -> None:
-        """In a hurry, a refit is left to run in the background, and learning pauses until it is done."""
+    def learn(self, tasks: ClosedTasks, urgent: bool = False) -> None:
+        """If `urgent`, a refit is left to run in the background, and learning pauses until it is done."""
         self._waiting = ClosedTasks.join([self._waiting, tasks])
         while True:
             if self._refit:
-                if hurry and self.learned and not self._refit.done():
+                if urgent and self.learned and not self._refit.done():
                     return
                 self._adopt(self._refit.result())
             elif count := self._refit_size():
@@ -145,7 +145,7 @@ class Learner:
             self.learned.finish()
 
     def _refit_size(self) -> int:
-        """How many waiting closings the refit that is due takes in. One due later makes it needless."""
+        """How many waiting closings the next refit takes, or 0. If several are due, only the last runs."""
         sample, waiting = self._sample, self._waiting
         if not self._warm_up or not sample.claims + waiting.claims:
             return 0

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mr_tbp.engines.online.closed import ClosedTasks, spans
+from mr_tbp.core.numbering import spans
+from mr_tbp.engines.online.closed import ClosedTasks
 from mr_tbp.errors import InputError
 from mr_tbp.native import kernel, machine
 
@@ -54,11 +55,11 @@ class Ledger:
         self.claims = Log(folder / "claims", _CLAIM, claims)
         self._filter = np.zeros(_FILTER_WORDS, np.uint64)
         for start in range(0, closings, WINDOW):
-            self._sift(
+            self._may_contain(
                 _mapped(self.closings.path, _CLOSING, start, min(start + WINDOW, closings))["key"], True
             )
         self._fences: dict[range, np.ndarray] = {}  # Per run: the first key of each window.
-        self._tidy()
+        self._update_runs()
 
     def __len__(self) -> int:
         return self.closings.length
@@ -84,8 +85,8 @@ class Ledger:
         self.claims.append(claims)
         self.closings.append(closings)
         if len(self) // LEAF > (len(self) - len(tasks)) // LEAF:
-            self._tidy()
-        late = self._sift(tasks.keys, True)
+            self._update_runs()
+        late = self._may_contain(tasks.keys, True)
         if late.any():
             found = self._find(tasks.keys[late])
             keys, first = np.unique(found["key"], return_index=True)
@@ -95,10 +96,10 @@ class Ledger:
         return replace(tasks, late=late)
 
     def knows(self, keys: np.ndarray) -> np.ndarray:
-        return np.isin(keys, self._find(keys[self._sift(keys, False)])["key"])
+        return np.isin(keys, self._find(keys[self._may_contain(keys, False)])["key"])
 
     def recall(self, keys: np.ndarray, before: int) -> ClosedTasks:
-        """What these tasks gave up in the first `before` closings."""
+        """The claims of these tasks in the first `before` closings."""
         found = self._find(keys)
         found = found[found["number"] < before]
         places = spans(found["start"], found["size"])
@@ -113,9 +114,9 @@ class Ledger:
             found["key"].copy(), found["size"], claims["worker"].copy(), claims["value"].copy()
         )
 
-    def _sift(self, keys: np.ndarray, add: bool) -> np.ndarray:
+    def _may_contain(self, keys: np.ndarray, add: bool) -> np.ndarray:
         maybe = np.empty(len(keys), bool)
-        _sift(np.ascontiguousarray(keys), self._filter, add, maybe)
+        _may_contain(np.ascontiguousarray(keys), self._filter, add, maybe)
         return maybe
 
     def _find(self, keys: np.ndarray) -> np.ndarray:
@@ -144,7 +145,7 @@ class Ledger:
             yield range(start, stop)
             start = stop
 
-    def _tidy(self) -> None:
+    def _update_runs(self) -> None:
         """Have exactly the runs that the length calls for."""
         known, self._fences = self._fences, {}
         for run in self._runs():
@@ -185,7 +186,7 @@ class Ledger:
 
 
 @kernel
-def _sift(keys: np.ndarray, words: np.ndarray, add: bool, maybe: np.ndarray) -> None:
+def _may_contain(keys: np.ndarray, words: np.ndarray, add: bool, maybe: np.ndarray) -> None:
     """A Bloom filter that keeps each key's five bits in one word."""
     for row in range(len(keys)):
         machine.prefetch(words, keys[min(row + 16, len(keys) - 1)] & np.uint64(len(words) - 1))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mr_tbp.core.numbering import grown
+from mr_tbp.core.numbering import grown, starts_of
 from mr_tbp.core.texts import compact
-from mr_tbp.engines.online.closed import ClosedTasks, starts_of
+from mr_tbp.engines.online.closed import ClosedTasks
 from mr_tbp.native import inline, kernel, machine
 
 Named = tuple[ClosedTasks, pl.Series]

@@ -32,16 +32,12 @@ def refit(model: Model, kind: str, half_life: float | None, tasks: ClosedTasks, 
     statistics, size = model.e_step(parameters, block), int(rows.max()) + 1
     claims = np.bincount(rows, np.rint(block.claims_by_worker))
     sums = Sums(spread(statistics.workers, rows, size), claims.copy())
-    known = (
-        model,
-        half_life,
-        Parameters(spread(parameters.workers, rows, size), parameters.shared),
-        fit.labels,
-    )
+    parameters = Parameters(spread(parameters.workers, rows, size), parameters.shared)
+    known = model, half_life, parameters, fit.labels
     if not recursive and not half_life:
         return OnlineState(*known, claims, sums, plain(statistics.totals))
 
-    # Order matters here, and a fit knows none. So it is only the start for learning them one by one.
+    # Here the order of the tasks matters, which a batch fit ignores. So it is only the starting point.
     nothing = Sums(scaled(sums.tables, 0.0), np.zeros(size))
     learned = OnlineState(*known, np.zeros(size), nothing, scaled(plain(statistics.totals), 0.0), recent=sums)
     while whole.claims:

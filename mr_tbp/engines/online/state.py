@@ -26,7 +26,7 @@ _RECENT = 1 / 4  # The half-life of the `recent` sums, as a share of the user's.
 
 @dataclass
 class OnlineState:
-    """Tables have a row per registered worker, or more, and change in place. No claims: a newcomer."""
+    """Tables have a row per worker, or more, and change in place. A worker with no claims is a newcomer."""
 
     model: Model
     half_life: float | None
@@ -35,8 +35,8 @@ class OnlineState:
     claims: np.ndarray
     sums: Sums
     totals: Totals
-    # With a half-life, new claims are weighed by what these sums of the last few say of their worker.
-    # By the slower ones, a heavy-tailed model would take a worker's new habit for a run of typos.
+    # With a half-life, new claims are judged by these sums of each worker's last few claims.
+    # Judged by `sums`, a worker's new habit would look like a run of outliers to a heavy-tailed model.
     recent: Sums | None = None
     counts: dict[str, Any] = field(default_factory=dict)
 
@@ -95,7 +95,7 @@ class OnlineState:
         block, rows = names.block(whole)
         own = len(rows)
         if earlier.claims:
-            # The old claims go to a double of each worker, whose sums are thrown away.
+            # The old claims go to a copy of each worker, whose sums are thrown away.
             keys = whole.keys[block.tasks["row"].to_numpy()][block.task]
             pairs = _pairs(np.repeat(earlier.keys, earlier.sizes), earlier.worker)
             old = np.isin(_pairs(keys, rows[block.worker]), pairs)
@@ -104,7 +104,7 @@ class OnlineState:
         added = np.rint(block.claims_by_worker)
         if not len(active := np.flatnonzero(added[:own])):
             return
-        self._meet(block.labels)
+        self._add_classes(block.labels)
         block.bind(block.workers, self.classes)
         parameters, counts = self._parameters_at(rows), self.counts
         counts["workers"] += int(np.count_nonzero(self.claims[rows[active]] == 0))
@@ -127,7 +127,7 @@ class OnlineState:
         if self.recent:
             judging = replace(parameters, workers=model.m_step(take(self.recent.tables, rows), parameters))
             if isinstance(model, DetectsDrift):
-                # Those who have plainly changed are not made to wait for their past to fade.
+                # Workers who have clearly changed drop their older sums at once.
                 self.sums.adopt(self.recent, rows[model.changed(parameters, judging)])
         new = self._e_step(judging, block)
         rows, tables = rows[active], take(new.workers, active)
@@ -151,12 +151,11 @@ class OnlineState:
         counts["unfinished"] += block.claims
 
     def _e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        """On the scale that these claims have."""
+        """The E-step, after the model has followed any change in the scale of the claims."""
         model, statistics = self.model, self.model.e_step(parameters, block)
         for _ in range(_RESCALINGS):
-            if not (
-                isinstance(model, Rescales) and (new := model.rescaled(parameters, block, statistics.totals))
-            ):
+            new = isinstance(model, Rescales) and model.rescaled(parameters, block, statistics.totals)
+            if not new:
                 break
             self.parameters = replace(self.parameters, shared=self.parameters.shared | new)
             parameters = replace(parameters, shared=self.parameters.shared)
@@ -183,7 +182,7 @@ class OnlineState:
         put(self.parameters.workers, rows, after.workers)
         self.counts["unfinished"] = 0
 
-    def _meet(self, labels: NameIndex) -> None:
+    def _add_classes(self, labels: NameIndex) -> None:
         """Make room for new classes. If there are none at all, the answers are open."""
         if not len(labels):
             return

@@ -9,9 +9,6 @@ from mr_tbp.core.contract import Keyed, Tables, Totals, take
 from mr_tbp.core.numbering import grown
 from mr_tbp.storage import archive
 
-# Without a half-life a worker's l-th claim weighs l^FADE, as the early ones met worse parameters.
-FADE = 1.0
-
 
 def put(tables: Tables, rows: np.ndarray | slice, new: Tables) -> None:
     for name, table in new.items():
@@ -42,7 +39,8 @@ def decay(weight: Any, added: Any, half_life: float | None) -> tuple[Any, Any]:
         keep = np.exp(-added / memory)
         # Sums from a batch fit weigh no more than an endless stream's would.
         return keep * memory / np.maximum(weight, memory), -np.expm1(-added / memory) * memory / added
-    keep = (weight / (weight + added)) ** FADE
+    # A worker's l-th claim weighs in proportion to l, as the early ones were judged by worse parameters.
+    keep = weight / (weight + added)
     return keep, 1 + (1 - keep) * weight / added
 
 

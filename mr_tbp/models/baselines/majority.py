@@ -1,7 +1,6 @@
 """The most common label. Its confidence is its share of the votes."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Parameters
@@ -11,8 +10,6 @@ from mr_tbp.models.parts.candidates import Candidates
 
 @dataclass(frozen=True)
 class Majority(Baseline):
-    soft_labels: ClassVar[bool] = True
-
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         candidates = Candidates.of(block)
         return candidates.choose_likeliest(block, candidates.shares(candidates.sum_claims(block.weight)))

@@ -114,22 +114,18 @@ class ConfusionModel(OneCoin):
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         if not has_matrices(parameters.shared):
-            return self._coin_truths(parameters, block)
-        columns = pl.DataFrame(self._choose(parameters, block))
-        columns = columns.with_columns(truth=block.known_labels.names.gather(columns["truth"]))
+            return super().truths(parameters, block)
+        posterior, classes = self._posterior(parameters, block), block.known_labels.names
+        flat = np.ascontiguousarray(posterior).ravel()
+        winner, tied = best(flat, np.arange(len(block) + 1) * len(classes))
+        chosen = {"truth": classes.gather(winner % len(classes)), "confidence": flat[winner], "tied": tied}
+        columns = pl.DataFrame(chosen | {PROBABILITIES: dense_soft_labels(classes, posterior)})
         if (block.label_rows < 0).any():
-            strange = pl.Series(block.sum_by_task((block.label_rows[block.value] < 0).astype(np.int64)) > 0)
-            other = self._coin_truths(parameters, block)
+            unseen = pl.Series(block.sum_by_task((block.label_rows[block.value] < 0).astype(np.int64)) > 0)
+            other = super().truths(parameters, block)
             other["truth"] = block.labels.names.gather(other["truth"])
-            columns = pl.DataFrame(pl.Series(c.name, other[c.name]).zip_with(strange, c) for c in columns)
+            columns = pl.DataFrame(pl.Series(c.name, other[c.name]).zip_with(unseen, c) for c in columns)
         return columns.to_dict()
-
-    def _coin_truths(self, parameters: Parameters, block: Block) -> Columns:
-        return super().truths(parameters, block)
-
-    def _choose(self, parameters: Parameters, block: Block) -> Columns:
-        """As `truths`, but the truth is a class of the fit."""
-        return likeliest(self._posterior(parameters, block), block.known_labels)
 
     def with_labels(
         self, parameters: Parameters, statistics: Statistics, rows: np.ndarray, count: int
@@ -184,22 +180,3 @@ def confusion_rows(matrices: np.ndarray, workers: NameIndex, labels: NameIndex) 
         "probability": matrices[order].transpose(0, 2, 1).ravel(),
     }
     return {"confusion": pl.DataFrame(columns)}
-
-
-def likeliest(posterior: np.ndarray, labels: NameIndex) -> Columns:
-    tasks, classes = posterior.shape
-    flat = np.ascontiguousarray(posterior).ravel()
-    winner, tied = best(flat, np.arange(tasks + 1) * classes)
-    soft = dense_soft_labels(labels.names, posterior)
-    return {"truth": winner % classes, "confidence": flat[winner], "tied": tied, PROBABILITIES: soft}
-
-
-def rescaled_met(parameters: Parameters, worker_claims: np.ndarray) -> np.ndarray:
-    """`met`, so that it adds up to these claims."""
-    met = parameters.workers["met"] + FLOOR * parameters.shared["shares"]
-    return met * (worker_claims / met.sum(axis=1))[:, None]
-
-
-def class_shares(totals: Totals, prior_tasks: float) -> np.ndarray:
-    tasks = totals["classes"] + prior_tasks
-    return np.maximum(tasks / tasks.sum(), FLOOR)

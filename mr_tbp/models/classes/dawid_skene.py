@@ -18,7 +18,7 @@ import numpy as np
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters, Statistics, Tables, Totals
 from mr_tbp.errors import InputError
-from mr_tbp.models.classes import confusion, matrix_pass
+from mr_tbp.models.classes import matrix_pass
 from mr_tbp.models.classes.confusion import FLOOR, ConfusionModel, has_matrices
 
 
@@ -59,7 +59,8 @@ class DawidSkene(ConfusionModel):
         return counts / np.einsum("wlc->wc", counts)[:, None]
 
     def _learn(self, parameters: Parameters, totals: Totals) -> Tables:
-        return {"shares": confusion.class_shares(totals, self.prior), "voting": np.array(0.0)}
+        tasks = totals["classes"] + self.prior
+        return {"shares": np.maximum(tasks / tasks.sum(), FLOOR), "voting": np.array(0.0)}
 
     def objective(self, parameters: Parameters, totals: Totals) -> float | None:
         """The log posterior. The round that votes has none."""
@@ -80,7 +81,8 @@ class DawidSkene(ConfusionModel):
     def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
         if not has_matrices(parameters.shared):
             return super().statistics(parameters, worker_claims)
-        met = confusion.rescaled_met(parameters, worker_claims)[:, None]
+        met = parameters.workers["met"] + FLOOR * parameters.shared["shares"]
+        met = (met * (worker_claims / met.sum(axis=1))[:, None])[:, None]  # It adds up to these claims.
         counts = parameters.workers["confusion"] * (met + self._pseudo_counts(parameters.shared).sum(axis=0))
         counts = np.maximum(counts - self._pseudo_counts(parameters.shared), 0)
         totals = {"classes": parameters.shared["shares"] * parameters.shared["tasks"], "objective": 0.0}

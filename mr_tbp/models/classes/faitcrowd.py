@@ -22,7 +22,8 @@ from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables,
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
-from mr_tbp.models.classes import one_coin_pass, topics
+from mr_tbp.models.classes import topics
+from mr_tbp.models.classes.one_coin_pass import CoinPosterior, coin_posterior, wrong_labels
 from mr_tbp.models.classes.skill import PRIOR_MEAN, Skill, check_spread, normal_grid
 from mr_tbp.models.classes.topics import Words
 from mr_tbp.models.parts.candidates import Candidates
@@ -41,7 +42,6 @@ class FaitCrowd(Model):
     bias_spread: float = 0.5
 
     max_rounds: ClassVar[int] = 200
-    soft_labels: ClassVar[bool] = True
     tol: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class FaitCrowd(Model):
         words = Words.of(sample, vocabulary)
         topic = topics.first_topics(words, background, choices)
         shared = {
-            "wrong": one_coin_pass.wrong_labels(summary),
+            "wrong": wrong_labels(summary),
             "background": background,
             "vocabulary": vocabulary,
         }
@@ -82,12 +82,12 @@ class FaitCrowd(Model):
 
     def _coin_posterior(
         self, parameters: Parameters, block: Block, words: Words, use_gold: bool
-    ) -> one_coin_pass.CoinPosterior:
+    ) -> CoinPosterior:
         """The states are topics by biases."""
         shared, logit = parameters.shared, self._skill.logit(parameters.workers["expertise"])
         log_topic = words.scores(np.log(shared["words"])) + np.log(shared["shares"])
         log_prior = (log_topic[..., None] + _LOG_WEIGHT).reshape(len(block), -1)
-        return one_coin_pass.coin_posterior(
+        return coin_posterior(
             block, logit.reshape(len(logit), -1), log_prior, float(shared["wrong"]), use_gold
         )
 
@@ -129,9 +129,8 @@ class FaitCrowd(Model):
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         words = Words.of(block, parameters.shared["vocabulary"])
-        return Candidates.of(block).choose_likeliest(
-            block, self._coin_posterior(parameters, block, words, use_gold=False).belief
-        )
+        posterior = self._coin_posterior(parameters, block, words, use_gold=False)
+        return Candidates.of(block).choose_likeliest(block, posterior.belief)
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         workers = parameters.workers

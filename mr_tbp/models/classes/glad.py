@@ -17,7 +17,7 @@ import numpy as np
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.summary import ClaimSummary
-from mr_tbp.models.classes import one_coin_pass
+from mr_tbp.models.classes.one_coin_pass import CoinPosterior, coin_posterior, wrong_labels
 from mr_tbp.models.classes.skill import PRIOR_MEAN, Skill, check_spread, normal_grid
 from mr_tbp.models.parts.candidates import Candidates
 
@@ -30,7 +30,6 @@ class GLAD(Model):
     difficulty_spread: float = 0.5
 
     max_rounds: ClassVar[int] = 200
-    soft_labels: ClassVar[bool] = True
     tol: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:
@@ -42,18 +41,14 @@ class GLAD(Model):
         return Skill(np.exp(self.difficulty_spread * _EASE), np.zeros(1), self.ability_spread)
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
-        return self.newcomers({"wrong": one_coin_pass.wrong_labels(summary)}, len(summary.workers))
+        return self.newcomers({"wrong": wrong_labels(summary)}, len(summary.workers))
 
     def newcomer(self, shared: Tables) -> Tables:
         return {"ability": np.array(PRIOR_MEAN), "accuracy": np.array(np.nan)}
 
-    def _coin_posterior(
-        self, parameters: Parameters, block: Block, use_gold: bool
-    ) -> one_coin_pass.CoinPosterior:
+    def _coin_posterior(self, parameters: Parameters, block: Block, use_gold: bool) -> CoinPosterior:
         logit = self._skill.logit(parameters.workers["ability"])
-        return one_coin_pass.coin_posterior(
-            block, logit, _LOG_WEIGHT, float(parameters.shared["wrong"]), use_gold
-        )
+        return coin_posterior(block, logit, _LOG_WEIGHT, float(parameters.shared["wrong"]), use_gold)
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
         posterior = self._coin_posterior(parameters, block, use_gold=True)
@@ -73,6 +68,5 @@ class GLAD(Model):
         return float(np.sqrt(np.mean((after.workers["ability"] - before.workers["ability"]) ** 2)))
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        return Candidates.of(block).choose_likeliest(
-            block, self._coin_posterior(parameters, block, use_gold=False).belief
-        )
+        posterior = self._coin_posterior(parameters, block, use_gold=False)
+        return Candidates.of(block).choose_likeliest(block, posterior.belief)

@@ -7,7 +7,7 @@
     α, β    α = `regularisation` × min(classes, 5)², and β = α × claims per worker / claims per task
 
 σ_0 leans a little towards the truth, where the paper has zero: else a worker with few claims
-would say nothing. And α stops growing at five classes, or it would leave only the vote.
+would carry no information. And α stops growing at five classes, or it would leave only the vote.
 As in the paper, the classes are equally likely beforehand.
 """
 
@@ -24,7 +24,6 @@ from mr_tbp.errors import InputError
 from mr_tbp.models.classes import matrix_pass
 from mr_tbp.models.classes.confusion import ConfusionModel
 from mr_tbp.models.classes.matrix_pass import cell
-from mr_tbp.models.classes.matrix_steps import curvature, softmax, workers_first, workers_last
 from mr_tbp.models.classes.one_coin_pass import odds
 from mr_tbp.models.parts.padding import padded
 from mr_tbp.native import inline, kernel, lanes
@@ -51,7 +50,7 @@ class MinimaxEntropy(ConfusionModel):
         return self.regularisation * min(classes, 5) ** 2
 
     def _typical(self, shared: Tables) -> np.ndarray:
-        return softmax(_centre(len(shared["shares"])))
+        return _softmax(_centre(len(shared["shares"])))
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         parameters = super().initialise(summary, sample)
@@ -88,13 +87,17 @@ class MinimaxEntropy(ConfusionModel):
 
     def _matrices(self, statistics: Tables, parameters: Parameters) -> np.ndarray:
         """One Newton step. At its end a worker's counts match the expected, but for the penalty."""
-        matrices, counts = workers_last(parameters.workers["confusion"]), workers_last(statistics["counts"])
+        matrices, counts = _workers_last(parameters.workers["confusion"]), _workers_last(statistics["counts"])
         tilted = "expected" in statistics
-        expected = workers_last(statistics["expected"]) if tilted else matrices * counts.sum(axis=0)
+        expected = _workers_last(statistics["expected"]) if tilted else matrices * counts.sum(axis=0)
         logit, alpha = np.log(matrices), self._alpha(len(matrices))
         gap = logit - _centre(len(matrices))[..., None]
         gradient = counts - expected - alpha * (gap - gap.mean(axis=0))
-        return workers_first(softmax(logit + gradient / (curvature(counts, expected) + alpha)))
+        # About the curvature of the log likelihood, but large enough that no step overshoots.
+        larger = np.maximum(counts, expected)
+        curvature = np.minimum(larger, 2 * (larger.sum(axis=0) - larger))
+        matrices = _softmax(logit + gradient / (curvature + alpha))
+        return np.ascontiguousarray(np.moveaxis(matrices, -1, 0))
 
     def _learn(self, parameters: Parameters, totals: Totals) -> Tables:
         return {}
@@ -106,6 +109,17 @@ class MinimaxEntropy(ConfusionModel):
         posterior = np.empty((len(block), len(lanes.width_for(count))))
         self._pass(parameters, block, posterior)
         return posterior[:, :count]
+
+
+def _workers_last(table: np.ndarray) -> np.ndarray:
+    """By label, class and worker, since NumPy is fast only along a long last axis."""
+    return np.ascontiguousarray(np.moveaxis(table, 0, -1))
+
+
+def _softmax(logit: np.ndarray) -> np.ndarray:
+    """Over the labels, which are the first axis."""
+    unscaled = np.exp(logit - logit.max(axis=0))
+    return unscaled / unscaled.sum(axis=0)
 
 
 def _centre(classes: int) -> np.ndarray:

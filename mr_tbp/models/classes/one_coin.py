@@ -15,7 +15,7 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
-from mr_tbp.models.classes import one_coin_pass
+from mr_tbp.models.classes.one_coin_pass import CoinPosterior, coin_posterior, wrong_labels
 from mr_tbp.models.parts.candidates import Candidates
 from mr_tbp.models.parts.label_workers import describe_accuracy
 
@@ -28,11 +28,10 @@ _LEAST_WRONG = 3.0
 
 @dataclass(frozen=True)
 class OneCoin(Model):
-    soft_labels: ClassVar[bool] = True
     judges_anew: ClassVar[bool] = True
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
-        return self.newcomers(self._coin_start(one_coin_pass.wrong_labels(summary)), len(summary.workers))
+        return self.newcomers(self._coin_start(wrong_labels(summary)), len(summary.workers))
 
     def _coin_start(self, most_wrong: np.ndarray) -> Tables:
         wrong = np.array(min(most_wrong, _START_WRONG))
@@ -41,26 +40,19 @@ class OneCoin(Model):
     def newcomer(self, shared: Tables) -> Tables:
         return {"accuracy": shared["accuracy"], "right": np.array(0.0), "claims": np.array(0.0)}
 
-    def _coin_posterior(
-        self, parameters: Parameters, block: Block, use_gold: bool
-    ) -> one_coin_pass.CoinPosterior:
+    def _coin_posterior(self, parameters: Parameters, block: Block, use_gold: bool) -> CoinPosterior:
         accuracy = parameters.workers["accuracy"][:, None]
         logit = np.log(accuracy / (1 - accuracy))
-        return one_coin_pass.coin_posterior(
-            block, logit, np.zeros(1), float(parameters.shared["wrong"]), use_gold
-        )
+        return coin_posterior(block, logit, np.zeros(1), float(parameters.shared["wrong"]), use_gold)
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        return self._coin_sums(block, self._coin_posterior(parameters, block, use_gold=True))
-
-    def _coin_sums(self, block: Block, posterior: one_coin_pass.CoinPosterior) -> Statistics:
+        posterior = self._coin_posterior(parameters, block, use_gold=True)
         candidates, belief = Candidates.of(block), posterior.belief
         votes = candidates.sum_claims(block.weight)
-        voices = candidates.sum_by_task(votes)
-        others = candidates.from_tasks(voices) - votes
-        wrong_pairs = (belief * _pairs(others)).sum() + (
-            (1 - candidates.sum_by_task(belief)) * _pairs(voices)
-        ).sum()
+        claims = candidates.sum_by_task(votes)
+        others = candidates.from_tasks(claims) - votes
+        none_right = 1 - candidates.sum_by_task(belief)
+        wrong_pairs = (belief * _pairs(others)).sum() + (none_right * _pairs(claims)).sum()
         workers = {"right": posterior.right[:, 0], "claims": posterior.claims[:, 0]}
         totals = {"wrong_pairs": wrong_pairs, "agreeing_pairs": ((1 - belief) * _pairs(votes)).sum()}
         return Statistics(workers, totals)
@@ -87,9 +79,8 @@ class OneCoin(Model):
         return float(np.sqrt((moves**2 * claims).sum() / claims.sum()))
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        return Candidates.of(block).choose_likeliest(
-            block, self._coin_posterior(parameters, block, use_gold=False).belief
-        )
+        posterior = self._coin_posterior(parameters, block, use_gold=False)
+        return Candidates.of(block).choose_likeliest(block, posterior.belief)
 
     def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
         workers, shared = parameters.workers, parameters.shared

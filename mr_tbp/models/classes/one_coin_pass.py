@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.logits import sigmoid
 from mr_tbp.core.summary import MAX_LABELS, ClaimSummary
 from mr_tbp.models.parts.candidates import Candidates
 from mr_tbp.models.parts.padding import padded
@@ -25,7 +24,6 @@ class CoinPosterior(NamedTuple):
     states: np.ndarray  # The posterior, by task and state.
     right: np.ndarray  # Expected right claims, by worker and state.
     claims: np.ndarray
-    chance: np.ndarray  # Of being right, by worker and state.
     evidence: float  # The log likelihood.
 
 
@@ -62,9 +60,7 @@ def coin_posterior(
         states,
         width,
     )
-    return CoinPosterior(
-        belief, states[:, :count], sums[:, 0, :count], sums[:, 1, :count], sigmoid(logit), evidence
-    )
+    return CoinPosterior(belief, states[:, :count], sums[:, 0, :count], sums[:, 1, :count], evidence)
 
 
 @inline

@@ -4,14 +4,13 @@ Scores have a normal prior whose variance is learned, so an item that never lose
 Each round is one Newton step for all scores together. A tie counts as half a win.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import NORMAL_975, Columns, ItemModel, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.contract import NORMAL_975, Columns, ItemModel, Parameters, Round, Statistics, Tables, Totals
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.comparisons import likelihood
@@ -64,16 +63,11 @@ class BradleyTerry(ItemModel):
         step = graph.solve(gradient_of(parameters.shared, totals))
         return replace(parameters, shared=stepped(parameters.shared, step, graph))
 
-    def conclude(
-        self,
-        parameters: Parameters,
-        summary: ClaimSummary,
-        run: Callable[[Parameters], tuple[Tables, Totals]],
-    ) -> Parameters:
+    def conclude(self, parameters: Parameters, summary: ClaimSummary, run: Round) -> Parameters:
         workers, totals = run(parameters)
         shared, graph = parameters.shared, graph_of(parameters.shared, totals)
         # Claims on one pair and question that err together are worth fewer independent ones.
-        dispersion = max(1.0, 1 + totals["echo"] / totals["pairs"].values.sum())
+        dispersion = max(1.0, 1 + totals["covariance"] / totals["pairs"].values.sum())
         variances = dispersion * self._variances(shared, totals, graph)
         results = {
             "truth": graph.centred(shared["score"]),

@@ -11,6 +11,8 @@ import numpy as np
 from mr_tbp.core.block import Block
 from mr_tbp.core.comparisons import SWAPPED, TIED, items_of
 from mr_tbp.core.contract import Keyed, Parameters, Statistics
+from mr_tbp.core.memo import per_block
+from mr_tbp.core.names import NameIndex
 from mr_tbp.native import kernel
 
 RELIABILITY, SIDE, TIE = range(3)  # The columns of a judge's traits.
@@ -34,12 +36,14 @@ class _Tasks(NamedTuple):
     information: np.ndarray
     with_side: np.ndarray  # The information that the gap shares with the side bias.
     wins: np.ndarray
-    echo: np.ndarray  # The products of different claims' residuals, which are 0 on average if independent.
+    covariance: (
+        np.ndarray
+    )  # The products of different claims' residuals, which are 0 on average if independent.
 
 
 def statistics(parameters: Parameters, block: Block) -> Statistics:
     shared, count = parameters.shared, len(block.workers)
-    first, second, keys, pair = _pairs(block)
+    first, second, keys, pair = _pairs(block, block.known_labels)
     traits = parameters.workers["traits"].copy()
     traits[:, TIE] = np.exp(traits[:, TIE])
     sums = np.zeros((count, 3)), np.zeros((count, 3, 3)), np.zeros((count, 4))
@@ -59,26 +63,19 @@ def statistics(parameters: Parameters, block: Block) -> Statistics:
         "with_side": by_item(tasks.with_side, -tasks.with_side),
         "pairs": Keyed(keys, np.bincount(pair, tasks.information)),
         "side": np.array([judges.gradient[:, SIDE].sum(), judges.information[:, SIDE, SIDE].sum()]),
-        "echo": float(tasks.echo.sum()),
+        "covariance": float(tasks.covariance.sum()),
         "wins": by_item(tasks.wins, block.sizes - tasks.wins),
         "claims": by_item(block.sizes, block.sizes),
     }
     return Statistics(dict(zip(("gradient", "information", "record"), sums, strict=True)), totals)
 
 
-def _pairs(block: Block) -> tuple[np.ndarray, ...]:
-    """Each task's first and second item in the fit, the distinct pairs' keys, and each task's pair."""
-    known = block.known_labels
-    if block.memo.get("pairs", (None,))[0] is not known:
-        items, places = items_of(block.tasks["task"])
-        first, second = known.find(items)[places]
-        block.memo["pairs"] = (
-            known,
-            first,
-            second,
-            *np.unique(first * len(known) + second, return_inverse=True),
-        )
-    return block.memo["pairs"][1:]
+@per_block
+def _pairs(block: Block, known: NameIndex) -> tuple[np.ndarray, ...]:
+    """Each task's first and second item among `known`, the distinct pairs' keys, and each task's pair."""
+    items, places = items_of(block.tasks["task"])
+    first, second = known.find(items)[places]
+    return first, second, *np.unique(first * len(known) + second, return_inverse=True)
 
 
 @kernel
@@ -100,10 +97,10 @@ def _sum(
             who, swapped = np.uint32(worker[i]), value[i] >= SWAPPED
             outcome = (value[i] - SWAPPED * swapped - TIED) / 2  # ½, 0 or −½.
             side = 1.0 - 2.0 * swapped
-            reliability, doubt = judges.traits[who, RELIABILITY], judges.variance[who, RELIABILITY]
+            reliability, own_variance = judges.traits[who, RELIABILITY], judges.variance[who, RELIABILITY]
 
             # An uncertain lead predicts as a shorter one would: the probit approximation.
-            spread = reliability**2 * gap_variance + doubt * gap**2
+            spread = reliability**2 * gap_variance + own_variance * gap**2
             damping = 1 / np.sqrt(1 + np.pi / 8 * spread / (1 + spread / _WIDEST_SPREAD))
             lead = damping * (reliability * gap + side * judges.traits[who, SIDE])
             odds = np.exp(min(max(lead, -_LONGEST_LEAD), _LONGEST_LEAD) / 2)
@@ -112,8 +109,8 @@ def _sum(
             expected, variance = (win - loss) / 2, damping * (win * loss + tie * (win + loss) / 4)
             residual = outcome - expected
 
-            gradient += reliability * residual - doubt * variance * gap
-            information += (reliability**2 + doubt) * variance
+            gradient += reliability * residual - own_variance * variance * gap
+            information += (reliability**2 + own_variance) * variance
             with_side += reliability * variance * side * sided
             wins += outcome + 0.5
             residuals += reliability * residual
@@ -134,4 +131,4 @@ def _sum(
             judges.information[who, SIDE, TIE] -= expected * tie * side
             judges.information[who, TIE, TIE] += tie * (1 - tie)
         tasks.gradient[j], tasks.information[j], tasks.with_side[j] = gradient, information, with_side
-        tasks.wins[j], tasks.echo[j] = wins, residuals**2 - squares
+        tasks.wins[j], tasks.covariance[j] = wins, residuals**2 - squares

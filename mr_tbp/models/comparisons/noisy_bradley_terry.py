@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.comparisons import LOST, SWAPPED, TIED, WON
@@ -25,6 +24,7 @@ from mr_tbp.models.comparisons.bradley_terry import (
 )
 from mr_tbp.models.comparisons.graph import Graph
 from mr_tbp.models.comparisons.likelihood import CLAIMS, DECIDED, RELIABILITY, SIDE
+from mr_tbp.models.parts.flags import flag_columns
 
 _TRAIT_VARIANCES = np.array([0.5, 0.3, 1.0]) ** 2  # First guesses at how much judges differ.
 _CROWD_SIDE_VARIANCE = 0.5**2  # Of the prior on the crowd's side bias.
@@ -128,8 +128,8 @@ class NoisyBradleyTerry(BradleyTerry):
         sd = np.sqrt(parameters.workers["variance"] + np.array([0, common, 0]))
         columns: Columns = {}
         for name, trait in ("reliability", RELIABILITY), ("side_bias", SIDE):
-            value, reach = traits[:, trait], NORMAL_975 * sd[:, trait]
-            columns |= {name: value, f"{name}_low": value - reach, f"{name}_high": value + reach}
+            value, margin = traits[:, trait], NORMAL_975 * sd[:, trait]
+            columns |= {name: value, f"{name}_low": value - margin, f"{name}_high": value + margin}
         return columns | record | _flags(traits, sd, parameters.workers["record"][:, DECIDED], record)
 
     def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
@@ -150,20 +150,12 @@ def _side_uncertainty(totals: Totals, graph: Graph) -> tuple[np.ndarray, np.ndar
 def _flags(traits: np.ndarray, sd: np.ndarray, decided: np.ndarray, record: Columns) -> Columns:
     most = traits[:, RELIABILITY] + _SURE * sd[:, RELIABILITY]
     one_sided = np.abs(traits[:, SIDE]) - _SURE * sd[:, SIDE] > _STRONG_BIAS
-    flag = np.select(
-        [most < _CONTRARY, one_sided, most < _LOW_RELIABILITY], ["contrary", "one-sided", "random"], ""
-    )
-    flag[decided < _LEAST_CLAIMS] = ""
-    rows = np.flatnonzero(flag != "")
 
-    def reason(row: int) -> str:
+    def verdict(row: int) -> tuple[str, str]:
         choices = f"of {decided[row]:.0f} choices"
-        if flag[row] == "one-sided":
-            return f"{record['left_share'][row]:.0%} {choices} are for the left side"
-        return f"{record['agreement'][row]:.0%} {choices} agree with the ranking, where guessing gives 50%"
+        if one_sided[row] and most[row] >= _CONTRARY:
+            return "one-sided", f"{record['left_share'][row]:.0%} {choices} are for the left side"
+        reason = f"{record['agreement'][row]:.0%} {choices} agree with the ranking, where guessing gives 50%"
+        return "contrary" if most[row] < _CONTRARY else "random", reason
 
-    empty = pl.Series([None], dtype=pl.String).new_from_index(0, len(flag))
-    return {
-        "flag": empty.clone().scatter(rows, flag[rows].tolist()),
-        "flag_reason": empty.clone().scatter(rows, list(map(reason, rows.tolist()))),
-    }
+    return flag_columns((one_sided | (most < _LOW_RELIABILITY)) & (decided >= _LEAST_CLAIMS), verdict)

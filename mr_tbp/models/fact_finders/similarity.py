@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block
+from mr_tbp.core.memo import per_block
 from mr_tbp.core.names import keys_of
+from mr_tbp.core.numbering import spans
 from mr_tbp.models.parts.candidates import Candidates
 from mr_tbp.native import kernel
 
@@ -14,15 +16,19 @@ LEAST_SIMILARITY = 0.5
 
 def from_near_numbers(block: Block, scores: np.ndarray, scale: float) -> np.ndarray:
     """Per candidate x, the sum over the task's other candidates y of exp(-|x - y| / scale) × y's score."""
-    candidates = Candidates.of(block)
-    if (key := f"decay {scale}") not in block.memo:
-        with np.errstate(over="ignore"):
-            decay = np.exp(-np.abs(np.diff(candidates.value, prepend=0, append=0)) / scale)
-        decay[candidates.starts] = 0
-        block.memo[key] = decay
     support = np.empty(len(scores))
-    _sweep(scores, block.memo[key], support)
+    _sweep(scores, _decays(block, scale), support)
     return support
+
+
+@per_block
+def _decays(block: Block, scale: float) -> np.ndarray:
+    """The similarity of each candidate to the one before it, or 0 between tasks."""
+    candidates = Candidates.of(block)
+    with np.errstate(over="ignore"):
+        decay = np.exp(-np.abs(np.diff(candidates.value, prepend=0, append=0)) / scale)
+    decay[candidates.starts] = 0
+    return decay
 
 
 @kernel
@@ -39,19 +45,18 @@ def _sweep(scores: np.ndarray, decay: np.ndarray, support: np.ndarray) -> None:
 
 def from_similar_text(block: Block, scores: np.ndarray) -> np.ndarray:
     """Per candidate, the sum over the task's other candidates of their similarity × their score."""
-    if "similar" not in block.memo:
-        block.memo["similar"] = _similar_pairs(block)
-    one, other, similarity = block.memo["similar"]
+    one, other, similarity = _similar_pairs(block)
     return np.bincount(one, similarity * scores[other], len(scores))
 
 
+@per_block
 def _similar_pairs(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     candidates = Candidates.of(block)
     first = candidates.from_tasks(candidates.starts[:-1])
     ranked = np.lexsort((-np.diff(candidates.claim_starts), first))
     counts = np.minimum(np.arange(len(ranked)) - first, LEADERS)
     one = np.repeat(ranked, counts)
-    other = ranked[np.repeat(first + counts - counts.cumsum(), counts) + np.arange(counts.sum())]
+    other = ranked[spans(first, counts)]
     similarity = text_similarity(block.labels.names, candidates.value[one], candidates.value[other])
     kept = similarity >= LEAST_SIMILARITY
     one, other = one[kept], other[kept]

@@ -17,7 +17,7 @@ from mr_tbp.errors import InputError
 from mr_tbp.models.fact_finders.fact_finder import LEAST_TRUST, FactFinder, with_typical
 from mr_tbp.models.parts import claim_sums
 
-_LEAST_DOUBT = 1e-6  # 1 - t(w) is read back from `trust`, and must stay well above rounding noise.
+_LEAST_DISBELIEF = 1e-6  # 1 - t(w) is read back from `trust`, and must stay well above rounding noise.
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class TruthFinder(FactFinder):
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
         belief = sigmoid(self.dampening * self.scores(parameters, block))
         belief = self.with_gold(block, belief, full=np.ones(1))
-        return Statistics({"doubt": claim_sums.from_candidates(block, 1 - belief)})
+        return Statistics({"disbelief": claim_sums.from_candidates(block, 1 - belief)})
 
     def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
-        doubt = np.maximum(statistics["doubt"] / parameters.workers["claims"], _LEAST_DOUBT)
-        return parameters.workers | {"trust": np.maximum(1 - doubt, LEAST_TRUST)}
+        disbelief = np.maximum(statistics["disbelief"] / parameters.workers["claims"], _LEAST_DISBELIEF)
+        return parameters.workers | {"trust": np.maximum(1 - disbelief, LEAST_TRUST)}
 
     def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
         return with_typical(parameters.workers, parameters.shared)

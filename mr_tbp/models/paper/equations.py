@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mr_tbp.core.numbering import sorted_median
 from mr_tbp.models.parts.padding import fetch_workers
 from mr_tbp.native import inline, kernel, lanes
 
@@ -22,8 +23,7 @@ def maximise(s1: Any, s2: Any, s3: Any) -> tuple[Any, Any]:
 @inline
 def task_prior(value: np.ndarray, start: Any, stop: Any) -> tuple[float, float]:
     """μ_j and ν_j, from claims sorted by value."""
-    one, two = np.uint64(1), np.uint64(2)
-    centre = value[(start + stop - one) // two] / 2 + value[(start + stop) // two] / 2
+    centre = sorted_median(value, np.int64(start), np.int64(stop))
     squares = 0.0
     for i in range(start, stop):
         squares += (value[i] - centre) ** 2

@@ -22,16 +22,8 @@ def recur(
     averages /= np.maximum(claims, 1)[:, None, None]
     steps = claims.astype(np.float64)
     state = workers, share, np.empty_like(share), averages, s0, steps
-    tasks = _paper_stream(
-        block.starts,
-        block.worker,
-        block.value,
-        *state,
-        tasks,
-        levels,
-        least_step,
-        lanes.width_for(levels),
-    )
+    claimed = block.starts, block.worker, block.value
+    tasks = _paper_stream(*claimed, *state, tasks, levels, least_step, lanes.width_for(levels))
     tables = {"bias": workers[:, 0, :levels], "precision": workers[:, 1, :levels]}
     summed = {name: averages[:, n, :levels] * steps[:, None] for n, name in enumerate(SUMS)}
     return (

@@ -8,6 +8,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns
+from mr_tbp.core.memo import per_block
 from mr_tbp.core.numbering import run_sums
 from mr_tbp.core.probabilities import PROBABILITIES, soft_labels
 from mr_tbp.native import kernel
@@ -27,14 +28,13 @@ class Candidates:
     claim_starts: np.ndarray
     value: np.ndarray  # As `Block.value`.
 
-    @classmethod
-    def of(cls, block: Block) -> "Candidates":
-        if "candidates" not in block.memo:
-            starts, claim_starts = np.empty_like(block.starts), np.empty(block.claims + 1, np.int64)
-            count = int(_find(block.starts, block.value, starts, claim_starts))
-            claim_starts = claim_starts[: count + 1].copy()
-            block.memo["candidates"] = cls(starts, claim_starts, block.value.take(claim_starts[:-1]))
-        return block.memo["candidates"]
+    @staticmethod
+    @per_block
+    def of(block: Block) -> "Candidates":
+        starts, claim_starts = np.empty_like(block.starts), np.empty(block.claims + 1, np.int64)
+        count = int(_find(block.starts, block.value, starts, claim_starts))
+        claim_starts = claim_starts[: count + 1].copy()
+        return Candidates(starts, claim_starts, block.value.take(claim_starts[:-1]))
 
     def __len__(self) -> int:
         return len(self.value)
@@ -62,16 +62,11 @@ class Candidates:
         """Positive scores, scaled to add up to 1 on each task."""
         return scores / self.from_tasks(self.sum_by_task(scores))
 
-    def softmax(self, scores: np.ndarray, rest: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities from log scores, and each task's log normaliser.
-
-        `rest` is, per task, the log score of all the answers that nobody gave.
-        """
-        top = np.maximum.reduceat(scores, self.starts[:-1])
-        top = top if rest is None else np.maximum(top, rest)
+    def softmax(self, scores: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        """Probabilities from log scores. `rest` is, per task, that of all the answers that nobody gave."""
+        top = np.maximum(np.maximum.reduceat(scores, self.starts[:-1]), rest)
         odds = np.exp(scores - self.from_tasks(top))
-        total = self.sum_by_task(odds) + (0 if rest is None else np.exp(rest - top))
-        return odds / self.from_tasks(total), top + np.log(total)
+        return odds / self.from_tasks(self.sum_by_task(odds) + np.exp(rest - top))
 
     def with_gold(self, block: Block, belief: np.ndarray) -> np.ndarray:
         """On a gold task, 1 for the known answer and 0 for the others."""
@@ -80,11 +75,10 @@ class Candidates:
         gold = self.from_tasks(block.gold)
         return np.where(~np.isnan(gold) if block.numeric else gold >= 0, self.value == gold, belief)
 
-    def choose(self, scores: np.ndarray, confidence: np.ndarray | None = None) -> Columns:
-        """`Model.truths`: the best candidate of each task. The confidence is its score, unless given."""
+    def choose(self, scores: np.ndarray) -> Columns:
+        """`Model.truths`: the best candidate of each task, with its score as the confidence."""
         winner, tied = best(scores, self.starts)
-        chosen = (scores if confidence is None else confidence)[winner]
-        return {"truth": self.value[winner], "confidence": chosen, "tied": tied}
+        return {"truth": self.value[winner], "confidence": scores[winner], "tied": tied}
 
     def choose_likeliest(self, block: Block, posterior: np.ndarray) -> Columns:
         """As `choose`, with the soft labels."""

@@ -1,4 +1,4 @@
-"""Sums from workers to the answers that they gave, and back. A worker's one voice on a task may be split."""
+"""Sums from workers to the answers that they gave, and back. Each claim counts by its weight."""
 
 import numpy as np
 

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from mr_tbp.core.contract import NORMAL_975, Columns, Tables
 from mr_tbp.core.names import NameIndex
+from mr_tbp.models.parts.flags import flag_columns
+from mr_tbp.models.parts.intervals import wilson
 
 _LEAST_CLAIMS = 10  # Nobody is flagged on fewer.
 # Skill is the share of the way from guessing to always right.
@@ -15,7 +16,7 @@ _CROWD_SKILL = 0.2  # In a weaker crowd the estimated truths cannot show who gue
 _NO_SKILL = 0.05  # Within this of 0, even very many claims are as good as guesses.
 _CONTRARY_SKILL = -0.1
 _SAME = 0.95  # The share of a constant worker's claims that are one label.
-_TELLING = 8, 30  # Claims outside the commonest class that it takes to judge; more where they are rare.
+_ENOUGH = 8, 30  # Claims outside the commonest class that it takes to judge; more where they are rare.
 _RARE_VARIETY = 0.15
 
 
@@ -44,38 +45,31 @@ def describe_accuracy(workers: Tables, wrong_labels: float, labels: NameIndex) -
     random, contrary = _unskilled(record)
     flagged = (constant | random | contrary) & (claims >= _LEAST_CLAIMS)
 
-    low, high = _wilson(workers["accuracy"], claims)
+    low, high = wilson(workers["accuracy"], claims)
     columns: Columns = {"accuracy": workers["accuracy"], "accuracy_low": low, "accuracy_high": high}
     if "gold_claims" in workers and workers["gold_claims"].any():
         seen = np.where(workers["gold_claims"] > 0, workers["gold_claims"], np.nan)
         on_gold = workers["gold_right"] / seen
         columns |= {"gold_claims": np.rint(workers["gold_claims"]).astype(np.int64), "gold_accuracy": on_gold}
         # The estimated truths can be wrong, and the gold cannot.
-        flagged &= constant | ~(_wilson(on_gold, seen)[0] > record.guessing)
+        flagged &= constant | ~(wilson(on_gold, seen)[0] > record.guessing)
 
     def verdict(row: int) -> tuple[str, str]:
+        count = f"{claims[row]:.0f} claims"
         if constant[row]:
             label = labels.names[int(favourite[row])]
-            return (
-                "constant",
-                f"nearly all of {claims[row]:.0f} claims are {label!r}, on tasks that others tell apart",
-            )
-        figures = f"{record.right[row]:.0%} of {claims[row]:.0f} claims are right"
-        return "contrary" if contrary[
-            row
-        ] else "random", f"{figures}, where guessing gives {record.guessing[row]:.0%}"
+            return "constant", f"nearly all of {count} are {label!r}, on tasks that others tell apart"
+        reason = (
+            f"{record.right[row]:.0%} of {count} are right, where guessing gives {record.guessing[row]:.0%}"
+        )
+        return "contrary" if contrary[row] else "random", reason
 
-    rows = np.flatnonzero(flagged)
-    verdicts = [verdict(row) for row in rows.tolist()]
-    empty = pl.Series([None], dtype=pl.String).new_from_index(0, len(claims))
-    for place, name in enumerate(["flag", "flag_reason"]):
-        columns[name] = empty.clone().scatter(rows, [found[place] for found in verdicts])
-    return columns
+    return columns | flag_columns(flagged, verdict)
 
 
 def _constant(claims: np.ndarray, other_labels: np.ndarray, other_tasks: np.ndarray) -> np.ndarray:
     """Hardly any of the tasks of other classes got another label, and they were not few."""
-    return (other_labels <= np.minimum(1 - _SAME, other_tasks / 5)) & (other_tasks * claims >= _TELLING[0])
+    return (other_labels <= np.minimum(1 - _SAME, other_tasks / 5)) & (other_tasks * claims >= _ENOUGH[0])
 
 
 def _unskilled(record: _Record) -> tuple[np.ndarray, np.ndarray]:
@@ -86,14 +80,7 @@ def _unskilled(record: _Record) -> tuple[np.ndarray, np.ndarray]:
     margin = NORMAL_975 * np.sqrt(
         np.maximum(spread, variety) / (claims * variety) * np.minimum(1 / variety - 1, 1)
     )
-    telling = variety * claims >= np.where(variety > _RARE_VARIETY, *_TELLING)
+    informative = variety * claims >= np.where(variety > _RARE_VARIETY, *_ENOUGH)
     crowd = (claims * (right - guessing)).sum() / (claims * variety).sum() if len(claims) else 0.0
-    poor = telling & (crowd > _CROWD_SKILL) & (skill + margin < min(_LOW_SKILL, _LOW_SHARE * crowd))
+    poor = informative & (crowd > _CROWD_SKILL) & (skill + margin < min(_LOW_SKILL, _LOW_SHARE * crowd))
     return poor & (skill < np.maximum(_NO_SKILL, margin)), poor & (skill + margin < _CONTRARY_SKILL)
-
-
-def _wilson(share: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's 95% interval."""
-    centre = count * share + NORMAL_975**2 / 2
-    margin = NORMAL_975 * np.sqrt(count * share * (1 - share) + NORMAL_975**2 / 4)
-    return (centre - margin) / (count + NORMAL_975**2), (centre + margin) / (count + NORMAL_975**2)

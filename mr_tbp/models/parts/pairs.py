@@ -2,7 +2,7 @@
 
 All pairs would be too many, so they are chosen once, on the sample. Workers are ranked by their
 number of claims, and each keeps a few partners from those ranked above it. The one who keeps a pair is
-its junior. Only a junior's voice is discounted, so a group of any size keeps one full voice.
+its junior. Only a junior's weight is discounted, so a group of any size keeps the weight of one worker.
 """
 
 from typing import NamedTuple
@@ -107,7 +107,7 @@ def _choose(
 
 
 def first_vote(pairs: np.ndarray, sample: Block, workers: int) -> np.ndarray:
-    """Each answer's share of a vote in which workers who are much alike share one voice.
+    """Each answer's share of a vote in which workers who are much alike count as one.
 
     From a plain vote, a large group that shares its mistakes would be taken for the truth, and stay so.
     """
@@ -131,7 +131,7 @@ def mirrors(summary: ClaimSummary, sample: Block) -> np.ndarray:
 
 
 def _group_sizes(pairs: np.ndarray, alike: np.ndarray, workers: int) -> np.ndarray:
-    """`alike` is, for each end of a pair, how much of a second self the other is."""
+    """`alike` is, for each end of a pair, the share of its claims that the other duplicates."""
     group = 1.0 + np.bincount(pairs.ravel(), alike.ravel(), workers)
     # In a group larger than their lists of partners, only the seniors are paired with everybody.
     np.maximum.at(group, pairs[:, 0], alike[:, 0] * group[pairs[:, 1]])
@@ -215,18 +215,18 @@ def _tally(
             for i in range(claim_starts[c], claim_starts[c + 1]):
                 seen[worker[i], 1] = c
             for i in range(claim_starts[c], claim_starts[c + 1]):
-                who, voice = np.uint32(worker[i]), weight[i]
+                who, share = np.uint32(worker[i]), weight[i]
                 for link in range(np.uint64(first[who]), np.uint64(first[who + 1])):
                     other = np.uint32(senior[link])
                     if seen[other, 0] != j:
                         continue
                     row, agreed = np.uint64(pair[link]), seen[other, 1] == c
-                    sums[row, TASKS] += voice
-                    sums[row, MET] += voice * (met[j, 0] + met[j, 1])
-                    sums[row, MET + 1] += voice * met[j, 1]
+                    sums[row, TASKS] += share
+                    sums[row, MET] += share * (met[j, 0] + met[j, 1])
+                    sums[row, MET + 1] += share * met[j, 1]
                     sums[row, JUNIOR] += 1
                     sums[row, JUNIOR + 1] += belief[c]
-                    sums[row, SENIOR] += voice * own[other, 0]
-                    sums[row, SENIOR + 1] += voice * own[other, 1]
+                    sums[row, SENIOR] += share * own[other, 0]
+                    sums[row, SENIOR + 1] += share * own[other, 1]
                     sums[row, BOTH] += agreed
                     sums[row, BOTH + 1] += agreed * belief[c]

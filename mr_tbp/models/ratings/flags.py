@@ -1,10 +1,10 @@
 """Raters who need a look, by how their grades follow the other raters' mean on the same tasks."""
 
 import numpy as np
-import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns
+from mr_tbp.models.parts.flags import flag_columns
 
 TERMS = 6
 _LEAST_CLAIMS = 12
@@ -42,17 +42,16 @@ def flags(records: np.ndarray) -> Columns:
     errors = np.sqrt(np.maximum(count - 3, 0))
     own = np.arctanh(0.999 * correlation)
     weak = judged & (correlation < _WEAK * usual) & ((np.arctanh(0.999 * usual) - own) * errors > _ERRORS)
-    names, reasons = np.full((2, len(count)), None)
-    for row in np.flatnonzero(weak):
-        figure = f"the other workers' (correlation {correlation[row]:.2f})"
+
+    def verdict(row: int) -> tuple[str, str]:
+        ratings, others = (
+            f"{count[row]:.0f} ratings",
+            f"the other workers' (correlation {correlation[row]:.2f})",
+        )
         if xx[row] < _FLAT * mm[row]:
-            names[row], reason = "constant", "hardly vary, on tasks that others tell apart"
-        elif own[row] * errors[row] < -_ERRORS:
-            names[row], reason = "reversed", f"run against {figure}"
-        else:
-            names[row], reason = "random", f"do not follow {figure}"
-        reasons[row] = f"{count[row]:.0f} ratings {reason}"
-    return {
-        "flag": pl.Series(names.tolist(), dtype=pl.String),
-        "flag_reason": pl.Series(reasons.tolist(), dtype=pl.String),
-    }
+            return "constant", f"{ratings} hardly vary, on tasks that others tell apart"
+        if own[row] * errors[row] < -_ERRORS:
+            return "reversed", f"{ratings} run against {others}"
+        return "random", f"{ratings} do not follow {others}"
+
+    return flag_columns(weak, verdict)

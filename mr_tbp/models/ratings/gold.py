@@ -34,5 +34,7 @@ def line(sums: np.ndarray, mean: np.ndarray, variance_of_means: float) -> Line:
     ridge = _PRIOR_TASKS * variance_of_means / np.maximum(count, 1) + 1e-9  # Towards a slope of 1.
     slope = np.maximum((xy + ridge) / (xx + ridge), 0)
     missed = (yy - 2 * slope * xy + slope**2 * xx) * (count + 2) / np.maximum(count - 2, 1)
-    telling = (count > 2) & (yy > _LEAST_SPREAD**2 * variance_of_means)
-    return Line(telling * count / (count + _PRIOR_TASKS), y + slope * (mean - x), np.maximum(missed - own, 0))
+    informative = (count > 2) & (yy > _LEAST_SPREAD**2 * variance_of_means)
+    return Line(
+        informative * count / (count + _PRIOR_TASKS), y + slope * (mean - x), np.maximum(missed - own, 0)
+    )

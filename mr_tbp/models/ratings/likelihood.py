@@ -10,32 +10,32 @@ and of the noise's scale, and the log odds of guessing.
 """
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Parameters
 from mr_tbp.core.logits import sigmoid
 
 BIAS, SPREAD, NOISE, GUESSING = range(4)
-_PART_CLAIMS = 2**15  # At a time, as each may need a row as long as the grid.
+_CHUNK_CLAIMS = 2**15  # At a time, as each may need a row as long as the grid.
 _FAR = 1e4  # The end grades reach this far.
 
 
-class Part(NamedTuple):
+class Chunk(NamedTuple):
     """Some tasks. Their claims are counted by pair of worker and grade, as those share a likelihood."""
 
     tasks: slice
-    counts: Any  # Sparse: tasks by pairs.
+    counts: csr_array  # Tasks by pairs.
     worker: np.ndarray  # Per pair, rising.
     grade: np.ndarray
 
 
-def parts(block: Block, grade: np.ndarray, grades: int) -> list[Part]:
-    from scipy.sparse import csr_array
-
-    cuts = np.unique(np.searchsorted(block.starts, [*range(0, block.claims, _PART_CLAIMS), block.claims]))
+def chunks(block: Block, grade: np.ndarray, grades: int) -> list[Chunk]:
+    cuts = np.unique(np.searchsorted(block.starts, [*range(0, block.claims, _CHUNK_CLAIMS), block.claims]))
     found = []
     for start, stop in pairwise(cuts.tolist()):
         starts = block.starts[start : stop + 1]
@@ -43,30 +43,30 @@ def parts(block: Block, grade: np.ndarray, grades: int) -> list[Part]:
         keys = block.worker[claims].astype(np.int64) * grades + grade[claims]
         pairs, pair = np.unique(keys, return_inverse=True)
         counts = csr_array((block.weight[claims], pair, starts - starts[0]), (stop - start, len(pairs)))
-        found.append(Part(slice(start, stop), counts, *np.divmod(pairs, grades)))
+        found.append(Chunk(slice(start, stop), counts, *np.divmod(pairs, grades)))
     return found
 
 
 def grid(grades: int) -> np.ndarray:
-    """It reaches past the end grades, where tasks lie that everyone gives those."""
-    reach = (grades - 1) / 2 + max(1, (grades - 1) / 4)
-    return np.linspace(-reach, reach, int(np.clip(8 * grades + 1, 41, 129)))
+    """The values of θ. They go past the end grades, for the tasks to which everyone gives an end grade."""
+    end = (grades - 1) / 2 + max(1, (grades - 1) / 4)
+    return np.linspace(-end, end, int(np.clip(8 * grades + 1, 41, 129)))
 
 
 class Likelihood:
-    """Of a part's pairs of worker and grade. The tables are by pair and θ."""
+    """Of a chunk's pairs of worker and grade. The tables are by pair and θ."""
 
-    def __init__(self, parameters: Parameters, part: Part) -> None:
+    def __init__(self, parameters: Parameters, chunk: Chunk) -> None:
         habits = parameters.shared["habits"]
-        bias, spread, noise, guessing = parameters.workers["traits"][part.worker].T[:, :, None]
+        bias, spread, noise, guessing = parameters.workers["traits"][chunk.worker].T[:, :, None]
         self.scaled, self.noise = np.exp(spread) * grid(len(habits)), np.exp(noise)
         self.guessing = sigmoid(guessing)
         edges = np.concatenate([[-_FAR], np.arange(1, len(habits)) - len(habits) / 2, [_FAR]])
         # The grade's two edges, in units of the noise from what the worker perceives on average.
-        self.edges = [(edges[part.grade + side, None] - bias - self.scaled) / self.noise for side in (0, 1)]
+        self.edges = [(edges[chunk.grade + side, None] - bias - self.scaled) / self.noise for side in (0, 1)]
         self.below = [sigmoid(edge) for edge in self.edges]
         self.careful = (1 - self.guessing) * (self.below[1] - self.below[0])
-        self.chance = self.careful + self.guessing * habits[part.grade, None]
+        self.chance = self.careful + self.guessing * habits[chunk.grade, None]
 
     def derivatives(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Per pair, by the traits: the gradient of the expected log likelihood, and its curvature.
@@ -92,14 +92,9 @@ class Likelihood:
         return gradient, curvature
 
 
-def normalised(log_posterior: np.ndarray) -> np.ndarray:
-    posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
-    return posterior / posterior.sum(axis=1, keepdims=True)
-
-
 def moments(log_posterior: np.ndarray, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of θ. A peak that is too narrow for the grid is found by a parabola."""
-    posterior, step = normalised(log_posterior), thetas[1] - thetas[0]
+    posterior, step = softmax(log_posterior, axis=1), thetas[1] - thetas[0]
     mean = posterior @ thetas
     variance = np.maximum(posterior @ thetas**2 - mean**2, 0)
     top = log_posterior.argmax(axis=1)

@@ -5,16 +5,17 @@ of θ. Adding to every bias would change no likelihood, so the scale is pinned t
 their mean bias is 0 and their mean spread 1.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr, softmax
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import NORMAL_975, Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.contract import NORMAL_975, Columns, Model, Parameters, Round, Statistics, Tables, Totals
 from mr_tbp.core.logits import sigmoid
+from mr_tbp.core.memo import per_block
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.probabilities import PROBABILITIES, dense_soft_labels
 from mr_tbp.core.summary import ClaimSummary
@@ -27,12 +28,11 @@ from mr_tbp.models.ratings.likelihood import (
     GUESSING,
     NOISE,
     SPREAD,
+    Chunk,
     Likelihood,
-    Part,
+    chunks,
     grid,
     moments,
-    normalised,
-    parts,
 )
 
 # The prior's standard deviations. That of the bias is a share of the spread of one task's grades.
@@ -54,7 +54,6 @@ class Ratings(Model):
     tol: ClassVar[float] = 2e-3
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True
-    soft_labels: ClassVar[bool] = True
     judges_anew: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -66,10 +65,10 @@ class Ratings(Model):
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         grades = _found(summary) if self.order is None else Grades.given(self.order)
         shared: Tables = {"scale": np.frombuffer(grades.line.encode(), np.uint8)}
-        grade = _graded(shared, sample)[0]
+        grade = _graded(sample, shared["scale"].tobytes())[0]
         mean = sample.sum_by_task(sample.weight * grade) / sample.claims_by_task
-        squares, freedom = sample.weight @ (grade - mean[sample.task]) ** 2, sample.weight.sum() - len(sample)
-        within = np.sqrt((squares + 0.1) / (freedom + 1))
+        squares, degrees = sample.weight @ (grade - mean[sample.task]) ** 2, sample.weight.sum() - len(sample)
+        within = np.sqrt((squares + 0.1) / (degrees + 1))
         habits = np.bincount(grade, sample.weight, len(grades)) + 1
         thetas = grid(len(grades)) + (len(grades) - 1) / 2
         prior = np.exp(-((thetas - grade.mean()) ** 2) / (2 * grade.var() + 1)) + 1e-4
@@ -89,16 +88,16 @@ class Ratings(Model):
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
         shared = parameters.shared
-        _, own_parts, record = _graded(shared, block)
+        _, own_chunks, record = _graded(block, shared["scale"].tobytes())
         gradient, information = np.zeros((len(block.workers), 4)), np.zeros((len(block.workers), 4, 4))
         seen, checked = np.zeros(len(shared["prior"])), block.claims_by_task > 1
-        for part in own_parts:
-            likelihood = Likelihood(parameters, part)
-            posterior = normalised(part.counts @ np.log(likelihood.chance) + np.log(shared["prior"]))
-            posterior *= checked[part.tasks, None]  # A lone claim says nothing of its worker.
+        for chunk in own_chunks:
+            likelihood = Likelihood(parameters, chunk)
+            posterior = softmax(chunk.counts @ np.log(likelihood.chance) + np.log(shared["prior"]), axis=1)
+            posterior *= checked[chunk.tasks, None]  # A lone claim says nothing of its worker.
             seen += posterior.sum(axis=0)
-            slopes, curvatures = likelihood.derivatives(part.counts.T @ posterior)
-            workers, starts = np.unique(part.worker, return_index=True)
+            slopes, curvatures = likelihood.derivatives(chunk.counts.T @ posterior)
+            workers, starts = np.unique(chunk.worker, return_index=True)
             gradient[workers] += np.add.reduceat(slopes, starts)
             information[workers] += np.add.reduceat(curvatures, starts)
         totals = {"seen": seen}
@@ -127,25 +126,19 @@ class Ratings(Model):
             return parameters
         weights = parameters.workers["learned"] + 1e-9
         weights[:, [BIAS, SPREAD]] *= (np.exp(-2 * traits[:, NOISE]) * sigmoid(-traits[:, GUESSING]))[:, None]
-        # Giving every task one grade is no precision.
+        # A rater who gives every task the same grade must not count as precise.
         weights *= flags.use_of_scale(parameters.workers["record"])[:, None] ** 2
         middle = np.average(traits, axis=0, weights=weights)
         traits[:, [BIAS, SPREAD]] -= middle[[BIAS, SPREAD]]
         usual[NOISE] = middle[NOISE]
         places = np.linspace(0, 1, len(totals["seen"]))
         kernel = np.exp(-(((places[:, None] - places) / _SMOOTHING) ** 2) / 2)
-        prior = kernel @ (totals["seen"] / kernel.sum(axis=0)) + (1 + 3e-3 * totals["seen"].sum()) / len(
-            places
-        )
+        floor = (1 + 3e-3 * totals["seen"].sum()) / len(places)
+        prior = kernel @ (totals["seen"] / kernel.sum(axis=0)) + floor
         shared = parameters.shared | {"usual": usual, "prior": prior / prior.sum()}
         return Parameters(parameters.workers | {"traits": traits}, shared)
 
-    def conclude(
-        self,
-        parameters: Parameters,
-        summary: ClaimSummary,
-        run: Callable[[Parameters], tuple[Tables, Totals]],
-    ) -> Parameters:
+    def conclude(self, parameters: Parameters, summary: ClaimSummary, run: Round) -> Parameters:
         if not summary.counts.gold:
             return parameters
         _, totals = run(replace(parameters, shared=parameters.shared | {"collecting": np.array(True)}))
@@ -170,8 +163,6 @@ class Ratings(Model):
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         """The grade is the median of its probabilities, which makes the expected absolute error least."""
-        from scipy.special import ndtr
-
         shared, grades = parameters.shared, scale_of(parameters.shared)
         theta, theta_variance, mean, variance = _estimates(parameters, block)
         known, own_sd = _known(shared, block), np.sqrt(variance)
@@ -181,8 +172,8 @@ class Ratings(Model):
         # One claim's noise includes its rounding to a grade.
         allowance = self.shared_error**2 * ((_LOGISTIC_SD * np.exp(shared["usual"][NOISE])) ** 2 + 1 / 12)
         theta, theta_variance, mean, allowance = (
-            crowd + line.share * (told - crowd)
-            for crowd, told in zip(
+            crowd + line.share * (by_gold - crowd)
+            for crowd, by_gold in zip(
                 (theta, theta_variance, mean, allowance),
                 (line.value, variance, line.value, line.shared_variance),
                 strict=True,
@@ -192,12 +183,8 @@ class Ratings(Model):
         up_to = ndtr((edges - theta[:, None]) / np.sqrt(theta_variance + allowance + 1e-12)[:, None])
         chances, grade = np.diff(up_to, prepend=0, append=1), np.searchsorted(edges, theta)
         names, sd = pl.Series(grades.names), np.sqrt(variance + allowance)
-        columns = (
-            {"held_out": grades.value_at(mean), "held_out_grade": names.gather(grade)}
-            if block.has_gold
-            else {}
-        )
-
+        held_out = {"held_out": grades.value_at(mean), "held_out_grade": names.gather(grade)}
+        columns = held_out if block.has_gold else {}
         given = ~np.isnan(known)
         mean[given], sd[given], grade[given] = known[given], 0, np.searchsorted(edges, known[given])
         chances[given] = np.eye(len(grades))[grade[given]]
@@ -223,6 +210,9 @@ class Ratings(Model):
             "guessing": sigmoid(guessing),
         } | flags.flags(parameters.workers["record"])
 
+    def read_options(self, shared: Tables) -> dict[str, Any]:
+        return {"order": list(scale_of(shared).names)}
+
     def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         return {"grades": list(scale_of(parameters.shared).names)}
 
@@ -246,13 +236,12 @@ def _step(grades: Grades) -> float:
     return float(np.ptp(grades.values)) / max(len(grades) - 1, 1)
 
 
-def _graded(shared: Tables, block: Block) -> tuple[np.ndarray, list[Part], np.ndarray]:
-    """Each claim's grade, the block in parts, and the workers' records."""
-    if (key := f"grades {shared['scale'].tobytes()!r}") not in block.memo:
-        grades = scale_of(shared)
-        grade = grades.places(block.labels.names)[block.value].astype(np.int64)
-        block.memo[key] = grade, parts(block, grade, len(grades)), flags.record(block, grade)
-    return block.memo[key]
+@per_block
+def _graded(block: Block, scale: bytes) -> tuple[np.ndarray, list[Chunk], np.ndarray]:
+    """Each claim's grade, the block in chunks, and the workers' records."""
+    grades = Grades.given(scale.decode())
+    grade = grades.places(block.labels.names)[block.value].astype(np.int64)
+    return grade, chunks(block, grade, len(grades)), flags.record(block, grade)
 
 
 def _known(shared: Tables, block: Block) -> np.ndarray:
@@ -265,11 +254,10 @@ def _estimates(parameters: Parameters, block: Block) -> tuple[np.ndarray, ...]:
     """In grades from the lowest: θ and the usual worker's expected grade, each with its variance."""
     shared, grades = parameters.shared, len(parameters.shared["habits"])
     theta, variance = np.empty((2, len(block)))
-    for part in _graded(shared, block)[1]:
-        log_posterior = part.counts @ np.log(Likelihood(parameters, part).chance) + _TEMPER * np.log(
-            shared["prior"]
-        )
-        theta[part.tasks], variance[part.tasks] = moments(log_posterior, grid(grades))
+    for chunk in _graded(block, shared["scale"].tobytes())[1]:
+        evidence = chunk.counts @ np.log(Likelihood(parameters, chunk).chance)
+        log_posterior = evidence + _TEMPER * np.log(shared["prior"])
+        theta[chunk.tasks], variance[chunk.tasks] = moments(log_posterior, grid(grades))
     theta += (grades - 1) / 2
     # Noise under about a third of a grade would make steps of the expected grade.
     noise, thetas = max(np.exp(shared["usual"][NOISE]), 0.2), grid(grades) + (grades - 1) / 2

@@ -40,7 +40,6 @@ class AccuCopy(Model):
     sample_claims: int = 2_000_000  # type: ignore[misc]
 
     max_rounds: ClassVar[int] = 200
-    soft_labels: ClassVar[bool] = True
     tol: ClassVar[float] = 3e-4
     task_tables: ClassVar[tuple[str, ...]] = ("accuracy",)
 
@@ -62,15 +61,15 @@ class AccuCopy(Model):
         }
         blank = self.newcomers(shared, len(summary.workers))
         belief = claim_sums.winners(sample, pairs.first_vote(watched, sample, len(summary.workers)))
-        wary = pairs.started(self, blank, sample, self._tally(shared, sample, belief, sample.weight))
+        with_copying = pairs.started(self, blank, sample, self._tally(shared, sample, belief, sample.weight))
         gold = Candidates.of(sample).with_gold(sample, np.zeros_like(belief))
         if not gold.any():
-            return wary
+            return with_copying
         # A few who agree against the crowd are copiers or experts. Only gold can tell which, and the
-        # rounds never cross from one story to the other.
+        # rounds never move from one explanation to the other.
         trusted = self._without_copying(shared, sample)
-        if gold @ (trusted - self._beliefs(wary.take(sample.worker_rows), sample)[0]) < _GOLD_LEAD:
-            return wary
+        if gold @ (trusted - self._beliefs(with_copying.take(sample.worker_rows), sample)[0]) < _GOLD_LEAD:
+            return with_copying
         return pairs.started(self, blank, sample, self._tally(shared, sample, trusted, sample.weight))
 
     def _without_copying(self, shared: Tables, sample: Block) -> np.ndarray:
@@ -85,29 +84,31 @@ class AccuCopy(Model):
         return {"accuracy": shared["typical_accuracy"], "independence": np.array(1.0)}
 
     def _beliefs(self, parameters: Parameters, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """Each candidate's probability, and each claim's independent part."""
+        """Each candidate's probability, and each claim's weight after the discount for copying."""
         shared, accuracy = parameters.shared, parameters.workers["accuracy"]
         candidates, wrong_answers = Candidates.of(block), shared["wrong_answers"]
         copied = shared["rate"] * shared["copying"].sum(axis=1)
         active = np.flatnonzero(copied > 1e-12)
-        voice, seen = block.weight.copy(), np.full(len(accuracy), -1)
+        weight, seen = block.weight.copy(), np.full(len(accuracy), -1)
         links = pairs.Links.of(shared["pairs"][active], block)
-        _discount(candidates.claim_starts, block.worker, *links, copied[active], seen, voice)
-        # Worse than a guess is no evidence against an answer, which would let a lone claim lose to none.
-        worth = np.log(np.maximum(wrong_answers * accuracy / (1 - accuracy), 1.01))
+        _discount(candidates.claim_starts, block.worker, *links, copied[active], seen, weight)
+        # A claim never counts against its answer. Else a lone claim could lose to an unclaimed answer.
+        log_odds = np.log(np.maximum(wrong_answers * accuracy / (1 - accuracy), 1.01))
         unclaimed = np.maximum(wrong_answers + 1 - np.diff(candidates.starts), 1e-300)
-        return candidates.softmax(claim_sums.to_candidates(block, worth, voice), np.log(unclaimed))[0], voice
+        return candidates.softmax(
+            claim_sums.to_candidates(block, log_odds, weight), np.log(unclaimed)
+        ), weight
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
         return self._tally(parameters.shared, block, *self._beliefs(parameters, block))
 
-    def _tally(self, shared: Tables, block: Block, belief: np.ndarray, voice: np.ndarray) -> Statistics:
+    def _tally(self, shared: Tables, block: Block, belief: np.ndarray, weight: np.ndarray) -> Statistics:
         belief = Candidates.of(block).with_gold(block, belief)
         sums = pairs.tally(shared["pairs"], block, belief, np.zeros((len(block), 2)))
         workers = {
             "right": claim_sums.from_candidates(block, belief),
             "claims": block.sum_by_worker(block.weight),
-            "independent": block.sum_by_worker(voice),
+            "independent": block.sum_by_worker(weight),
         }
         return Statistics(workers, {"pairs": sums[:, [pairs.TASKS, pairs.BOTH, pairs.BOTH + 1]]})
 
@@ -209,11 +210,11 @@ def _discount(
     pair: np.ndarray,
     copied: np.ndarray,
     seen: np.ndarray,
-    voice: np.ndarray,
+    weight: np.ndarray,
 ) -> None:
     for c in range(len(claim_starts) - 1):
         for i in range(claim_starts[c], claim_starts[c + 1]):
             seen[worker[i]] = c
         for i in range(claim_starts[c], claim_starts[c + 1]):
             for link in range(first[worker[i]], first[worker[i] + 1]):
-                voice[i] *= 1 - copied[pair[link]] * (seen[senior[link]] == c)
+                weight[i] *= 1 - copied[pair[link]] * (seen[senior[link]] == c)

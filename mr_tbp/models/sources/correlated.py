@@ -2,7 +2,7 @@
 
 It is `ltm`, but for the pairs of workers whose joint recall, or joint false positive rate, fails a
 test of independence. On each task a worker is judged given what its most closely tied senior there
-said, so an echo adds little, and the silence of a worker who covers other ground costs little.
+claimed. So repeating that senior adds little, and omitting a fact that the senior covers costs little.
 """
 
 from dataclasses import dataclass
@@ -51,12 +51,12 @@ class Correlated(LTM):
         )
 
     def judge(self, parameters: Parameters, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        (log_odds, silence), candidates = super().judge(parameters, block), Candidates.of(block)
+        (log_odds, log_denial), candidates = super().judge(parameters, block), Candidates.of(block)
         links = pairs.Links.of(parameters.shared["ties"], block)
         scratch = np.full((len(block.workers), 2), -1), np.zeros(len(block.workers))
         claims = candidates.starts, candidates.claim_starts, block.worker, block.weight
-        _correct(*claims, *links, parameters.shared["gains"], *scratch, log_odds, silence)
-        return log_odds, silence
+        _correct(*claims, *links, parameters.shared["gains"], *scratch, log_odds, log_denial)
+        return log_odds, log_denial
 
     def tally(self, parameters: Parameters, block: Block, belief: np.ndarray, met: np.ndarray) -> Statistics:
         alone = super().tally(parameters, block, belief, met)
@@ -143,7 +143,7 @@ def _correct(
     seen: np.ndarray,
     as_senior: np.ndarray,
     log_odds: np.ndarray,
-    silence: np.ndarray,
+    log_denial: np.ndarray,
 ) -> None:
     """As in `ltm`, each pair is first counted as denying every fact, which keeps a task linear."""
     for j in range(len(starts) - 1):
@@ -157,12 +157,12 @@ def _correct(
                 for link in range(first[worker[i]], first[worker[i] + 1]):
                     other, gain = senior[link], gains[pair[link]]
                     if seen[other, 0] == j:
-                        said = 1 if seen[other, 1] == c else 0
-                        silence[j, 0] += weight[i] * gain[0, 0, 0]
-                        silence[j, 1] += weight[i] * gain[0, 0, 1]
+                        agreed = 1 if seen[other, 1] == c else 0
+                        log_denial[j, 0] += weight[i] * gain[0, 0, 0]
+                        log_denial[j, 1] += weight[i] * gain[0, 0, 1]
                         denials += weight[i] * _odds(gain, 0, 0)
                         as_senior[other] += weight[i] * (_odds(gain, 1, 0) - _odds(gain, 0, 0))
-                        log_odds[c] += _odds(gain, said, 1) - _odds(gain, said, 0)
+                        log_odds[c] += _odds(gain, agreed, 1) - _odds(gain, agreed, 0)
                         break
         for c in range(starts[j], starts[j + 1]):
             log_odds[c] += denials

@@ -21,11 +21,13 @@ import polars as pl
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.logits import sigmoid
-from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex
+from mr_tbp.core.memo import per_block
+from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.models.parts import claim_sums
 from mr_tbp.models.parts.candidates import TIE, Candidates, best
+from mr_tbp.models.parts.several import check_threshold, describe_rates, gold_rows
 
 _LEAST_CLAIMED = 0.1  # The share of facts that get a claim. Open answers would drive it to 0.
 _SHARE_PRIOR = 10.0  # The paper's β: this many true facts, and as many false.
@@ -46,8 +48,7 @@ class LTM(Model):
     task_tables: ClassVar[tuple[str, ...]] = ("log_chance",)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.threshold < 1:
-            raise InputError(f"threshold must be at least 0 and below 1, not {self.threshold}")
+        check_threshold(self.threshold)
         if not 0 < self.false_positive_rate < self.recall < 1:
             raise InputError("false_positive_rate must be above 0 and below recall, and recall below 1")
         if not (0 < self.false_facts < np.inf and 0 < self.true_facts < np.inf):
@@ -76,17 +77,17 @@ class LTM(Model):
         Every worker on a task is first counted as denying each fact, which keeps the task linear.
         """
         share, chances = parameters.shared["share"], parameters.workers["log_chance"]
-        silence = np.stack(
+        log_denial = np.stack(
             [claim_sums.to_tasks(block, chances[:, 0, state].copy()) for state in (0, 1)], axis=1
         )
-        silence += np.log([1 - share, share])
+        log_denial += np.log([1 - share, share])
         claim = chances[:, 1, 1] - chances[:, 1, 0] - chances[:, 0, 1] + chances[:, 0, 0]
-        denied = Candidates.of(block).from_tasks(silence[:, 1] - silence[:, 0])
-        return denied + claim_sums.to_candidates(block, claim, claim_sums.WHOLE), silence
+        denied = Candidates.of(block).from_tasks(log_denial[:, 1] - log_denial[:, 0])
+        return denied + claim_sums.to_candidates(block, claim, claim_sums.WHOLE), log_denial
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        log_odds, silence = self.judge(parameters, block)
-        unclaimed = np.exp(silence)
+        log_odds, log_denial = self.judge(parameters, block)
+        unclaimed = np.exp(log_denial)
         claimed = np.maximum(1 - unclaimed[:, :1] - unclaimed[:, 1:], _LEAST_CLAIMED)
         unseen = np.diff(Candidates.of(block).starts)[:, None] * unclaimed / claimed
         return self.expect(parameters, block, sigmoid(log_odds), unseen)
@@ -137,39 +138,21 @@ class LTM(Model):
         rows = pl.DataFrame(facts | {"confidence": belief, "tied": tied}).filter(chosen)
         rows = rows.with_columns(truth=block.labels.names.gather(rows["truth"]))
         if block.has_gold:
-            gold = _gold_rows(block).with_columns(confidence=1.0, tied=False)
+            gold = gold_rows(block).with_columns(confidence=1.0, tied=False)
             rows = pl.concat([rows.join(gold, on="task", how="anti"), gold]).sort("task", "truth")
         return rows.to_dict() | {"task": rows["task"].to_numpy()}
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
-        rates, claimed = self.rates(parameters), parameters.workers["claimed"]
-        with np.errstate(invalid="ignore"):
-            precision = claimed[:, 1] / claimed.sum(axis=1)
-        return {"precision": precision, "recall": rates[:, 1], "false_positive_rate": rates[:, 0]}
+        return describe_rates(self.rates(parameters), parameters.workers["claimed"])
 
     def describe(self, parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
         return {"true_share": float(parameters.shared["share"])}
 
 
-def _gold_rows(block: Block) -> pl.DataFrame:
-    """Task and truth. A task's gold is the whole list of its truths."""
-    lists = block.tasks.select(
-        task=pl.int_range(pl.len()), truth=pl.col("gold").str.split(PROPERTY_SEPARATOR)
-    )
-    return lists.drop_nulls().explode("truth")
-
-
+@per_block
 def _gold_facts(block: Block) -> tuple[np.ndarray, np.ndarray]:
     """Per fact: whether its task has gold, and whether the gold lists it."""
-    if "gold facts" not in block.memo:
-        candidates, gold = Candidates.of(block), _gold_rows(block)
-        task, label = (
-            candidates.from_tasks(np.arange(len(block))),
-            block.labels.find(NameIndex.of(gold["truth"])),
-        )
-        listed = (gold["task"].to_numpy() * len(block.labels) + label)[label >= 0]
-        block.memo["gold facts"] = (
-            block.gold[task] >= 0,
-            np.isin(task * len(block.labels) + candidates.value, listed),
-        )
-    return block.memo["gold facts"]
+    candidates, gold = Candidates.of(block), gold_rows(block)
+    task, label = candidates.from_tasks(np.arange(len(block))), block.labels.find(NameIndex.of(gold["truth"]))
+    listed = (gold["task"].to_numpy() * len(block.labels) + label)[label >= 0]
+    return block.gold[task] >= 0, np.isin(task * len(block.labels) + candidates.value, listed)

@@ -13,11 +13,13 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.memo import per_block
 from mr_tbp.core.names import NameIndex
+from mr_tbp.core.numbering import spans
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.kinds.words import Words
 from mr_tbp.models.parts.candidates import best
-from mr_tbp.models.transcripts.vote import places_in_runs, vote
+from mr_tbp.models.transcripts.vote import vote
 
 _PEERS = 16  # A claim is compared with this many of its task at most, so that the cost stays linear.
 _PRIOR_WORDS = 30.0  # A record starts with this many words at the crowd's accuracy.
@@ -111,17 +113,19 @@ def _weights(parameters: Parameters, block: Block) -> np.ndarray:
     return np.maximum(_USUAL_WEIGHT + own - usual, _LEAST_WEIGHT)[block.worker] * block.weight
 
 
+@per_block
 def _compared(block: Block) -> tuple[Words, Pairs]:
-    if "words" not in block.memo:
-        words, task = Words.of(block.labels.names), block.task
-        peers = np.minimum(block.sizes, _PEERS)[task]
-        one = np.repeat(np.arange(block.claims), peers)
-        # Claims are sorted, so even steps through a longer list keep its shape.
-        other = block.starts[task[one]] + places_in_runs(peers) * block.sizes[task[one]] // peers[one]
-        apart = block.worker[one] != block.worker[other]
-        one, other = one[apart], other[apart]
-        texts = np.sort([block.value[one], block.value[other]], axis=0).astype(np.int64)
-        distinct, pair = np.unique(texts[0] * len(block.labels) + texts[1], return_inverse=True)
-        distance = words.distances(*np.divmod(distinct, len(block.labels)))[pair]
-        block.memo["words"] = words, Pairs(one, other, distance, words.lengths[texts].max(axis=0))
-    return block.memo["words"]
+    """The words of the block's texts, and the distances between some pairs of claims of each task."""
+    words, task = Words.of(block.labels.names), block.task
+    peers = np.minimum(block.sizes, _PEERS)[task]
+    one = np.repeat(np.arange(block.claims), peers)
+    # Claims are sorted, so even steps through a longer list keep its shape.
+    other = (
+        block.starts[task[one]] + spans(np.zeros_like(peers), peers) * block.sizes[task[one]] // peers[one]
+    )
+    apart = block.worker[one] != block.worker[other]
+    one, other = one[apart], other[apart]
+    texts = np.sort([block.value[one], block.value[other]], axis=0).astype(np.int64)
+    distinct, pair = np.unique(texts[0] * len(block.labels) + texts[1], return_inverse=True)
+    distance = words.distances(*np.divmod(distinct, len(block.labels)))[pair]
+    return words, Pairs(one, other, distance, words.lengths[texts].max(axis=0))

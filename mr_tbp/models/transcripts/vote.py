@@ -9,15 +9,11 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.numbering import spans, starts_of
 from mr_tbp.kinds.words import SPACED, Words
 from mr_tbp.models.parts.candidates import best
 
 _TIE_BREAK = 1e-6  # The share by which the pivot's weight is raised.
-
-
-def places_in_runs(lengths: np.ndarray) -> np.ndarray:
-    """0, 1, 2 and so on within each of these runs."""
-    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
 def vote(
@@ -31,7 +27,7 @@ def vote(
     weight[pivot] *= 1 + _TIE_BREAK
     lengths = words.lengths[text]
     claim = np.repeat(np.arange(len(text)), lengths)
-    place = words.starts[text][claim] + places_in_runs(lengths)
+    place = spans(words.starts[text], lengths)
     slot, slot_task = _slots(words, text, task, pivot)
     total, weight = np.bincount(task, weight)[slot_task], weight[claim]
 
@@ -41,9 +37,9 @@ def vote(
     piece = _winners(slot[voters], words.piece[place[voters]], weight[voters])[0]
     kept = support > empty
     slots = np.bincount(slot_task, np.maximum(kept, support / total), len(pivot))
-    doubt = np.bincount(slot_task, np.where(kept, total - support, support) / total, len(pivot))
+    dissent = np.bincount(slot_task, np.where(kept, total - support, support) / total, len(pivot))
     texts = _joined(slot_task[kept], words.pieces.gather(piece[kept]), len(pivot))
-    return texts, 1 - doubt / np.maximum(slots, 1)
+    return texts, 1 - dissent / np.maximum(slots, 1)
 
 
 def _slots(
@@ -58,7 +54,7 @@ def _slots(
     action, lengths = np.array(flat[::3], object), words.lengths[text]
     claim = np.repeat(np.arange(len(text)), list(map(len, edits)))
     # Each claim gets one place past its end, for the words that it drops there.
-    starts = np.concatenate([[0], (lengths + 1).cumsum()])
+    starts = starts_of(lengths + 1)
     at = starts[claim] + np.array(flat[2::3], np.int64)
     inserted, dropped = (
         np.bincount(at[action == name], minlength=starts[-1]) for name in ("insert", "delete")
@@ -66,7 +62,7 @@ def _slots(
 
     # With that place, every claim passes as many pivot words as its pivot has, and one more.
     passed = (dropped + 1 - inserted).cumsum() - 1 + inserted
-    pivots = np.concatenate([[0], (lengths[pivot] + 1).cumsum()])
+    pivots = starts_of(lengths[pivot] + 1)
     sizes = (lengths[pivot] + 1)[task]
     anchor = passed + np.repeat(pivots[task] - (sizes.cumsum() - sizes), lengths + 1)
     real = np.ones(starts[-1], bool)
@@ -86,13 +82,10 @@ def _slots(
 def _winners(slot: np.ndarray, choice: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per slot, the choice with the most weight, and that weight. Of tied ones the first claim's wins."""
     ballots = pl.DataFrame({"ballot": slot << 32 | choice, "weight": weight})
-    sums = (
-        ballots.group_by("ballot", maintain_order=True)
-        .sum()
-        .sort(pl.col("ballot") // 2**32, maintain_order=True)
-    )
+    sums = ballots.group_by("ballot", maintain_order=True).sum()
+    sums = sums.sort(pl.col("ballot") // 2**32, maintain_order=True)
     ballot, support = sums["ballot"].to_numpy(), sums["weight"].to_numpy(writable=True)
-    winner = best(support, np.concatenate([[0], np.bincount(ballot >> 32).cumsum()]))[0]
+    winner = best(support, starts_of(np.bincount(ballot >> 32)))[0]
     return ballot[winner] & 0xFFFFFFFF, support[winner]
 
 

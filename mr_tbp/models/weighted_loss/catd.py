@@ -13,10 +13,11 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Tables
+from mr_tbp.core.memo import per_block
 from mr_tbp.errors import InputError
 from mr_tbp.models.weighted_loss.model import WeightedLoss
 
-_PRIOR_LOSS = 0.5  # Half an average claim's. Without it no loss is infinite weight.
+_PRIOR_LOSS = 0.5  # Half an average claim's. Without it, a loss of 0 would give an infinite weight.
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,8 @@ class CATD(WeightedLoss):
             raise InputError(f"significance must be from 1e-9 to 1, not {self.significance}")
 
     def centres(self, block: Block, weight: np.ndarray) -> np.ndarray:
-        if "tame" not in block.memo:
-            block.memo["tame"] = _tame(block)
-        medians, tame = block.memo["tame"]
-        weight = weight * tame
+        medians, inliers = _inliers(block)
+        weight = weight * inliers
         share = weight / np.repeat(block.sum_by_task(weight), block.sizes)
         return medians + block.sum_by_task(share * (block.value - np.repeat(medians, block.sizes)))
 
@@ -44,8 +43,9 @@ class CATD(WeightedLoss):
         return 2 * gammaincinv(counts / 2, self.significance / 2)[place] / (loss + _PRIOR_LOSS)
 
 
-def _tame(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """The tasks' medians, and which claims are not wild. No weight is small enough for a claim of 1e25."""
+@per_block
+def _inliers(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """The tasks' medians, and which claims are no outliers. No weight is small enough for a claim of 1e25."""
     medians = block.medians()
     distance = np.abs(block.value - np.repeat(medians, block.sizes))
     typical = distance[np.lexsort((distance, block.task))][(block.starts[:-1] + block.starts[1:] - 1) // 2]

@@ -20,9 +20,10 @@ from mr_tbp.models.parts.candidates import TIE
 from mr_tbp.models.weighted_loss.model import WeightedLoss
 from mr_tbp.native import kernel
 
-_PRIOR_CLAIMS = 2.0  # Of average loss, added to each worker's. Without them no loss is infinite weight.
+_PRIOR_CLAIMS = 2.0  # Of average loss, added to each worker's, so that a loss of 0 gives a finite weight.
 _LEAST_WEIGHT = 0.1  # Added to all, so that the worst worker, who may be no worse than the rest, has a vote.
-_LEAST_VOICES = 3.5  # On a mean task. Fewer could not tell mirrors who are right from those who are wrong.
+# Independent workers on a mean task. Fewer cannot tell mirrors who are right from those who are wrong.
+_LEAST_INDEPENDENT = 3.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class CRH(WeightedLoss):
         parameters = super().initialise(summary, sample)
         if summary.kind == "mixed":
             mirrors = pairs.mirrors(summary, sample)
-            if claim_sums.to_tasks(sample, 1 / mirrors[sample.worker_rows]).mean() >= _LEAST_VOICES:
+            if claim_sums.to_tasks(sample, 1 / mirrors[sample.worker_rows]).mean() >= _LEAST_INDEPENDENT:
                 parameters.workers.update(mirrors=mirrors, weight=1 / mirrors)
         return parameters
 

@@ -14,12 +14,13 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.memo import per_block
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.models.parts import claim_sums
 from mr_tbp.models.parts.candidates import TIE, Candidates
-from mr_tbp.models.weighted_loss.properties import Split, numeric_properties, split
+from mr_tbp.models.weighted_loss.properties import numeric_properties, split
 
 NUMBERS, LABELS = 0, 1  # The last axis of `loss` and `claims`.
 _FURTHEST = 5.0  # In standard deviations. Gold may be infinitely many from claims that all agree.
@@ -57,35 +58,25 @@ class WeightedLoss(Model):
     def newcomer(self, shared: Tables) -> Tables:
         return {"loss": np.zeros(2), "claims": np.zeros(2), "weight": shared["typical_weight"]}
 
-    def _split(self, shared: Tables, block: Block) -> Split:
-        if not len(shared["properties"]):
-            return split(block, {})
-        if (key := f"split {self.categories}") not in block.memo:
-            block.memo[key] = split(block, _properties(shared))
-        return block.memo[key]
-
     def _numbers(self, weight: np.ndarray, block: Block) -> np.ndarray:
-        per_claim = weight.take(block.worker)
-        return self.centres(block, per_claim * block.weight if len(block.weight) else per_claim)
+        return self.centres(block, _weighted(block, weight.take(block.worker)))
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        weight, parts = parameters.workers["weight"], self._split(parameters.shared, block)
+        weight, parts = parameters.workers["weight"], split(block, _properties(parameters.shared))
         loss, claims = np.zeros((2, len(weight), 2))
         if parts.numbers:
             numbers = parts.numbers.block
             truth = np.where(np.isnan(numbers.gold), self._numbers(weight, numbers), numbers.gold)
+            spread = np.repeat(_spreads(numbers), numbers.sizes)
             with np.errstate(over="ignore"):
-                distance = np.abs(numbers.value - np.repeat(truth, numbers.sizes)) / _spreads(numbers)
+                distance = np.abs(numbers.value - np.repeat(truth, numbers.sizes)) / spread
             losses = np.minimum(distance, _FURTHEST) ** self.power
-            loss[:, NUMBERS] = numbers.sum_by_worker(
-                losses * numbers.weight if len(numbers.weight) else losses
-            )
+            loss[:, NUMBERS] = numbers.sum_by_worker(_weighted(numbers, losses))
             claims[:, NUMBERS] = _claims(numbers)
         if parts.labels:
             labels = parts.labels.block
-            right = Candidates.of(labels).with_gold(
-                labels, claim_sums.winners(labels, claim_sums.to_candidates(labels, weight))
-            )
+            winners = claim_sums.winners(labels, claim_sums.to_candidates(labels, weight))
+            right = Candidates.of(labels).with_gold(labels, winners)
             loss[:, LABELS], claims[:, LABELS] = (
                 claim_sums.from_candidates(labels, 1 - right),
                 _claims(labels),
@@ -109,7 +100,7 @@ class WeightedLoss(Model):
         return float(np.abs(new - old).sum() / new.sum())
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
-        weight, parts = parameters.workers["weight"], self._split(parameters.shared, block)
+        weight, parts = parameters.workers["weight"], split(block, _properties(parameters.shared))
         if block.numeric:
             return {"truth": self._numbers(weight, block)}
         frames = []
@@ -144,24 +135,25 @@ class WeightedLoss(Model):
         return {"properties": kinds} if kinds else {}
 
 
+def _weighted(block: Block, per_claim: np.ndarray) -> np.ndarray:
+    """Numbers have weights only where they were split off from mixed claims."""
+    return per_claim * block.weight if len(block.weight) else per_claim
+
+
 def _properties(shared: Tables) -> dict[str, bool]:
     return dict(zip(shared["properties"].tolist(), shared["numeric"].tolist(), strict=True))
 
 
+@per_block
 def _claims(block: Block) -> np.ndarray:
-    if "worker claims" not in block.memo:
-        block.memo["worker claims"] = block.sum_by_worker(block.weight if len(block.weight) else None)
-    return block.memo["worker claims"]
+    return block.sum_by_worker(block.weight if len(block.weight) else None)
 
 
+@per_block
 def _spreads(block: Block) -> np.ndarray:
-    """Per claim, the standard deviation of its task's claims. Never 0, nor within rounding noise of it."""
-    if "spreads" not in block.memo:
-        # In units of the largest claim, whose square may overflow.
-        unit = np.maximum(np.maximum.reduceat(np.abs(block.value), block.starts[:-1]), 1e-290)
-        scaled = block.value / np.repeat(unit, block.sizes)
-        deviation = scaled - np.repeat(block.sum_by_task(scaled) / block.sizes, block.sizes)
-        block.memo["spreads"] = unit * np.maximum(
-            np.sqrt(block.sum_by_task(deviation**2) / block.sizes), 1e-14
-        )
-    return np.repeat(block.memo["spreads"], block.sizes)
+    """The standard deviation of each task's claims. Never 0, nor within rounding noise of it."""
+    # In units of the largest claim, whose square may overflow.
+    unit = np.maximum(np.maximum.reduceat(np.abs(block.value), block.starts[:-1]), 1e-290)
+    scaled = block.value / np.repeat(unit, block.sizes)
+    deviation = scaled - np.repeat(block.sum_by_task(scaled) / block.sizes, block.sizes)
+    return unit * np.maximum(np.sqrt(block.sum_by_task(deviation**2) / block.sizes), 1e-14)

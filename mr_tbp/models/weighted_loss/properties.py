@@ -6,7 +6,10 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.core.block import Block
+from mr_tbp.core.memo import per_block
 from mr_tbp.core.names import PROPERTY, NameIndex
+from mr_tbp.core.numbering import starts_of
+from mr_tbp.kinds.values import finite_numbers
 
 _LEAST_NUMBERS = 0.9  # A property is numeric if this share of its claims are numbers.
 
@@ -28,15 +31,9 @@ class Split:
 
 def numeric_properties(sample: Block) -> dict[str, bool]:
     """Whether each of the sample's properties is numeric."""
-    shares = (
-        pl.DataFrame(
-            {"name": _properties(sample), "numbers": _numbers_by_task(sample), "claims": sample.sizes}
-        )
-        .group_by("name")
-        .agg(pl.sum("numbers") >= _LEAST_NUMBERS * pl.sum("claims"))
-        .sort("name")
-    )
-    return dict(shares.iter_rows())
+    columns = {"name": _properties(sample), "numbers": _numbers_by_task(sample), "claims": sample.sizes}
+    numeric = pl.sum("numbers") >= _LEAST_NUMBERS * pl.sum("claims")
+    return dict(pl.DataFrame(columns).group_by("name").agg(numeric).sort("name").iter_rows())
 
 
 def split(block: Block, properties: dict[str, bool]) -> Split:
@@ -45,10 +42,15 @@ def split(block: Block, properties: dict[str, bool]) -> Split:
         return Split(numbers=Subset(block, np.arange(len(block))))
     if not properties:
         return Split(labels=Subset(block, np.arange(len(block))))
+    return _split_mixed(block, properties)
+
+
+@per_block
+def _split_mixed(block: Block, properties: dict[str, bool]) -> Split:
     count = _numbers_by_task(block)
     unlisted = pl.Series(count == block.sizes)
     numeric = _properties(block).replace_strict(properties, default=unlisted).to_numpy() & (count > 0)
-    number = _as_numbers(block.labels.names)[block.value]
+    number = finite_numbers(block.labels.names)[block.value]
     task = block.task
     in_numeric, readable = numeric[task], ~np.isnan(number)
 
@@ -64,29 +66,22 @@ def split(block: Block, properties: dict[str, bool]) -> Split:
 def _part(
     block: Block, chosen: np.ndarray, sizes: np.ndarray, claims: np.ndarray, value: np.ndarray
 ) -> Subset | None:
+    """Unlike `Block.select`, this keeps all the workers, and may turn labels into numbers."""
     if not chosen.any():
         return None
     tasks, labels = block.tasks.filter(chosen), block.labels
     if value.dtype == np.float64:
         labels = NameIndex.of([])
         if "gold" in tasks.columns:
-            tasks = tasks.with_columns(gold=_as_numbers(tasks["gold"]))
-    starts = np.concatenate([[0], sizes[chosen].cumsum()])
+            tasks = tasks.with_columns(gold=finite_numbers(tasks["gold"]))
     claimed = block.worker[claims], value[claims], block.weight[claims]
-    return Subset(
-        Block(tasks, starts, *claimed, block.workers, labels, tasks.clear()), np.flatnonzero(chosen)
-    )
+    subset = Block(tasks, starts_of(sizes[chosen]), *claimed, block.workers, labels, tasks.clear())
+    return Subset(subset, np.flatnonzero(chosen))
 
 
 def _properties(block: Block) -> pl.Series:
     return block.tasks.select(PROPERTY).to_series().fill_null("")
 
 
-def _as_numbers(texts: pl.Series) -> np.ndarray:
-    """NaN for what is not a finite number."""
-    numbers = texts.cast(pl.Float64, strict=False).to_numpy()
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
 def _numbers_by_task(block: Block) -> np.ndarray:
-    return block.sum_by_task((~np.isnan(_as_numbers(block.labels.names))).astype(np.int64)[block.value])
+    return block.sum_by_task((~np.isnan(finite_numbers(block.labels.names))).astype(np.int64)[block.value])

@@ -7,11 +7,10 @@ import polars as pl
 
 from mr_tbp.core.logits import sigmoid
 from mr_tbp.report.evaluation import score_rows
-from mr_tbp.report.findings import UNCHECKED, Finding, run_warnings
+from mr_tbp.report.findings import UNCHECKED, Finding, Sections, run_warnings
 from mr_tbp.report.folder import Folder
-from mr_tbp.report.markup import Markup, panel, table, tag, text_of, with_code
+from mr_tbp.report.markup import Markup, figures_table, panel, table, tag, text_of, with_code
 from mr_tbp.report.ranking.allocation import next_pairs
-from mr_tbp.report.ranking.evaluation import items_in
 from mr_tbp.report.views.view import FEW_KNOWN, VERDICTS
 from mr_tbp.report.words import count, named, percent
 
@@ -19,17 +18,7 @@ _LISTED, _SUGGESTED = 50, 10
 _NOTABLE_BIAS, _NOTABLE_DISPERSION = 0.2, 1.5
 
 
-def summary_lines(folder: Folder) -> list[tuple[str, str]]:
-    titles = "Ranking", "Items", "Trust"
-    return [
-        ("" if place else title, text)
-        for title, finding in zip(titles, findings(folder).values(), strict=True)
-        for place, text in enumerate([finding.headline, *finding.notes])
-    ]
-
-
-def findings(folder: Folder) -> dict[str, Finding]:
-    items = items_in(folder)
+def findings(folder: Folder, items: pl.DataFrame) -> dict[str, Finding]:
     return {"answers": _ranking(items), "tasks": _doubts(items), "trust": _trust(folder)}
 
 
@@ -70,19 +59,15 @@ def _mean(column: str, weight: pl.Expr) -> pl.Expr:
     return ((pl.col(column) * weight).sum() / weight.sum()).fill_nan(None)
 
 
-def ranking_sections(
-    folder: Folder, evaluation: dict[str, Any] | None
-) -> dict[str, tuple[Finding, list[Any]]]:
-    items, panels = items_in(folder), dict[str, list[Any]]()
-    found = findings(folder)
-    panels["answers"] = [_ranking_panel(items)]
-    panels["tasks"] = [_next_panel(items, folder.run["learned"]["score_sd"])]
+def ranking_sections(folder: Folder, items: pl.DataFrame, evaluation: dict[str, Any] | None) -> Sections:
+    found = findings(folder, items)
+    panels = {
+        "answers": [_ranking_panel(items)],
+        "tasks": [_next_panel(items, folder.run["learned"]["score_sd"])],
+    }
     if evaluation:
-        heading, *rows = score_rows(evaluation["parts"][0])
-        caption = f"{count(evaluation['scored'], 'item')} scored."
-        panels["trust"] = [
-            panel("Against the known order", caption, table(heading, rows, "l".ljust(len(heading), "r")))
-        ]
+        scores, caption = score_rows(evaluation["parts"][0]), f"{count(evaluation['scored'], 'item')} scored."
+        panels["trust"] = [panel("Against the known order", caption, figures_table(scores))]
         found["trust"] = _measured(found["trust"], evaluation)
     return {name: (finding, panels.get(name, [])) for name, finding in found.items()}
 

@@ -23,8 +23,10 @@ def views_of(folder: Folder, known: pl.DataFrame | None = None) -> list[View]:
     views = []
     for part in folder.parts:
         own = split[part.name,].drop("property") if (part.name,) in split else None
-        several = own is not None and own["task"].is_duplicated().any() and VIEWS[part.kind] is Labels
+        several = own is not None and own["task"].is_duplicated().any() and VIEWS[part.kind.name] is Labels
         views.append(
-            SeveralTruths.of_labels(folder, part, own) if several else VIEWS[part.kind](folder, part, own)
+            SeveralTruths.of_labels(folder, part, own)
+            if several
+            else VIEWS[part.kind.name](folder, part, own)
         )
     return views

@@ -1,144 +1,27 @@
 """Answers that are classes."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mr_tbp.report import charts
-from mr_tbp.report.charts import Axis
 from mr_tbp.report.findings import FEW_CLAIMS, Finding
 from mr_tbp.report.intervals import Losses, slope_of, wilson
 from mr_tbp.report.markup import Markup, id_of, join, panel, table, tag, text_of
-from mr_tbp.report.outlook import LabelOutlook, Outlook
-from mr_tbp.report.views.view import FEW_KNOWN, OPEN, Row, View, with_gold
-from mr_tbp.report.words import count, named, percent, whole
+from mr_tbp.report.views.choices import LISTED, Choices
+from mr_tbp.report.views.view import FEW_KNOWN, Row, with_gold
+from mr_tbp.report.words import count, named, percent
 
-SURE = 0.8  # A label with less confidence is in doubt.
-_LISTED, _IN_MATRIX, _CHIPS = 10, 8, 6
-_CONFIDENCE, _DIFFERS = pl.col("confidence"), pl.col("label") != pl.col("truth")
+_IN_MATRIX = 8
+_DIFFERS = pl.col("label") != pl.col("truth")
 
 
-class Labels(View):
-    measure, certainty = "accuracy", "confidence"
-    task_caption = "Confidence is the model's belief in its answer. The votes for the answer are in blue."
-
-    @cached_property
-    def beliefs(self) -> Row:
-        sums = {"doubtful": _CONFIDENCE < SURE, "wrong": 1 - _CONFIDENCE, "tied": pl.col("tied")}
-        totals = self.part.tasks.select(**{name: each.sum() for name, each in sums.items()})
-        return totals.collect(engine="streaming").row(0, named=True)
-
-    def losses(self, rows: pl.DataFrame, column: str) -> Losses:
-        return Losses(rows[column].eq_missing(rows["known"]).to_numpy().astype(float), np.ones(len(rows)))
-
-    def figures(self, column: str) -> list[Row]:
-        values, figures = self.populations(column), []
-        known = values[0]
-        seen = pl.concat([each.alias("label") for each in values]).drop_nulls().value_counts()
-        labels = seen.sort("count", "label", descending=[True, False])["label"].head(_LISTED)
-        # With one slope for all classes, the shares add up to 1.
-        slope = slope_of(*(np.array([each == label for label in labels], float) for each in values[:2]))
-        for label in labels:
-            share = self.mean_of_all([each == label for each in values], slope, unseen_error=1.0)
-            share |= {name: min(max(share[name], 0.0), 1.0) for name in ("estimate", "low", "high")}
-            alone, unseen = (known == label).sum() / len(known), len(values[2])
-            # Unlike Student's, Wilson's interval has a width even if no known truth has this label.
-            span = wilson(alone, len(known) * (1 + len(known) / unseen)) if unseen else (alone, alone)
-            share["known_alone"] = with_gold(span, (values[3] == label).to_numpy(), share["tasks"])
-            figures.append({"figure": "share", "label": label} | share)
-        return figures
-
-    @property
-    def expected_wrong(self) -> float:
-        return self.beliefs["wrong"] / max(self.counts["judged"], 1)
-
-    @property
-    def overconfident(self) -> bool:
-        return self.measured is not None and self.score_of(self.measured)[2] < 0.98 - self.expected_wrong
-
-    def answers(self) -> Finding:
-        counts, notes = self.counts, []
-        headline, judged = count(counts["answers"], "answer"), counts["judged"]
-        among = ", of which" if judged == counts["answers"] else f". Of the {judged:,} without gold,"
-        measured = self.measured
-        # A handful of known truths can refute the model's estimate, but gives no better one.
-        if measured and judged and (measured["tasks"] >= FEW_KNOWN or self.overconfident):
-            right, low, high = self.score_of(measured)
-            whose = "" if measured["method"] == self.folder.model else " under the plain vote"
-            headline += f"{among} about {(1 - right) * judged:,.0f} ({percent(1 - right)}) are wrong{whose}"
-            span = f": between {percent(1 - high)} and {percent(1 - low)}" if low < high else ""
-            notes.append(f"That is measured on {count(measured['tasks'], 'task')}{span}.")
-            if self.overconfident:
-                notes.append("The model's confidence is too high, so do not rely on it.")
-        elif self.folder.calibrated and judged:
-            wrong = self.beliefs["wrong"]
-            about = f"about {wrong:,.0f}" if wrong >= 0.5 else "under 1"
-            headline += f"{among} {about} ({percent(self.expected_wrong)}) may be wrong"
-            notes.append("That is by the model's own confidence.")
-        if self.beliefs["tied"]:
-            notes.append(f"Ties, settled by alphabetical order: {self.beliefs['tied']:,}.")
-        return Finding(
-            f"{headline}.", notes + self.unclaimed_notes(), "caution" if self.overconfident else "plain"
-        )
-
-    def doubts(self) -> list[str]:
-        doubtful = self.beliefs["doubtful"]
-        return [f"{count(doubtful, 'answer') if doubtful else 'No answer'} under {percent(SURE)} confidence."]
-
-    def judge(self, measured: Row) -> tuple[str, list[str]]:
-        (right, _, high), known = self.score_of(measured), self.checked["known"]
-        guess, tone = known.unique_counts().to_numpy().max() / len(known), self.tone_of_share(measured)
-        if known.n_unique() == 2 and high < 0.5:
-            return "warning", ["That is worse than a coin: are the two labels swapped somewhere?"]
-        if right <= guess < 1:
-            reason = f"Always giving the commonest label would be {percent(guess)} right."
-            return ("warning" if high < guess else "caution" if tone == "good" else tone), [reason]
-        return tone, []
-
-    def tone_of_share(self, measured: Row) -> str:
-        right, low, high = self.score_of(measured)
-        if right < 0.6 and high < 0.8:
-            return "warning"
-        if right >= 0.9 and low >= 0.8:
-            return "good"
-        return "plain" if right >= 0.9 or high - low > 0.4 else "caution"
-
-    def agreed(self) -> Finding:
-        finding, agreement = super().agreed(), self.agreement
-        if not agreement or agreement.alpha is None:
-            return finding
-        words = finding.headline
-        # Alpha is low wherever one label is nearly always right, however good the workers are.
-        if lopsided := agreement.alpha < 0.5 and agreement.overall < 0.4:
-            alpha = f"alpha {round(agreement.alpha, 2) + 0.0:.2f}"
-            pairs = percent(1 - agreement.within)
-            words = f"{pairs} of pairs agree, but mostly as one answer is so common ({alpha})."
-        risky = finding.tone == "warning" and not lopsided
-        risky |= self.folder.calibrated and self.expected_wrong > 0.25
-        return Finding(words, tone="warning" if risky else "plain")
+class OneLabel(Choices):
+    """Where each claim and each answer is one label, the two can be tabulated against each other."""
 
     def answer_panels(self) -> list[Markup | None]:
-        common = self.part.tasks.drop_nulls("truth").group_by("truth").len()
-        common = common.sort("len", "truth", descending=[True, False]).head(_LISTED)
-        rows = [
-            (label, n, f"{n:,} · {percent(n / max(self.counts['answers'], n))}")
-            for label, n in common.collect().rows()
-        ]
-        sure = self.sample("confidence", "gold").filter(OPEN)["confidence"].drop_nulls().to_numpy()
-        caption = "Confidence is the model's belief that its answer is right."
-        caption += " The known truths show that it is too high." * self.overconfident
-        axis = Axis("confidence", 0, 1, words=charts.as_percent)
-        return [
-            panel(self.titled("The commonest answers"), None, charts.bars(rows)) if rows else None,
-            panel(self.titled("How sure the model is"), caption, charts.histogram(sure.clip(0, 1), axis))
-            if len(sure)
-            else None,
-            self.confusion_panel(),
-        ]
+        return [*super().answer_panels(), self.confusion_panel()]
 
     def confusion_panel(self) -> Markup | None:
         if self.claims is None:
@@ -172,7 +55,7 @@ class Labels(View):
             return None
         claims = self.claims.drop_nulls("truth")
         workers = claims.group_by("worker").agg(claims=pl.len(), agrees=1 - _DIFFERS.mean())
-        workers = workers.sort(pl.col("claims") < FEW_CLAIMS, "agrees", "worker").head(_LISTED)
+        workers = workers.sort(pl.col("claims") < FEW_CLAIMS, "agrees", "worker").head(LISTED)
         rows = []
         for name, total, agrees in workers.rows():
             slips = Counter(claims.filter(_DIFFERS, worker=name)["label", "truth"].sort("*").rows())
@@ -185,32 +68,79 @@ class Labels(View):
         listing = table(["worker", "claims", "match", "most often gives"], rows, "lrrl")
         return panel(self.titled("Furthest from the answers"), caption, listing)
 
-    def answer_words(self, row: Row) -> tuple[str, str]:
-        return whole(row["truth"] or ""), percent(row["confidence"])
 
-    def claims_picture(self, row: Row, claims: list[Any], complete: bool) -> Markup:
-        ranked = Counter(sorted(claims)).most_common()
-        chips = [
-            tag(
-                "span",
-                text_of(label),
-                tag("small", count(votes, "vote") if complete else f"about {percent(votes / len(claims))}"),
-                class_="chip" + " chosen" * (label == row["truth"]),
-            )
-            for label, votes in ranked[:_CHIPS]
-        ]
-        return tag("span", chips, f" and {len(ranked) - _CHIPS:,} more" if len(ranked) > _CHIPS else None)
+class Labels(OneLabel):
+    measure = "accuracy"
 
-    def open_tasks(self) -> pl.DataFrame:
-        return self.part.tasks.filter(OPEN).select("task", "claims", "confidence", "lead").collect()
+    def losses(self, rows: pl.DataFrame, column: str) -> Losses:
+        return Losses(rows[column].eq_missing(rows["known"]).to_numpy().astype(float), np.ones(len(rows)))
 
-    def outlook(self, tasks: pl.DataFrame) -> Outlook:
-        return LabelOutlook(self.part, tasks, self.folder.calibrated)
+    def figures(self, column: str) -> list[Row]:
+        values, figures = self.populations(column), []
+        known = values[0]
+        seen = pl.concat([each.alias("label") for each in values]).drop_nulls().value_counts()
+        labels = seen.sort("count", "label", descending=[True, False])["label"].head(LISTED)
+        # With one slope for all classes, the shares add up to 1.
+        slope = slope_of(*(np.array([each == label for label in labels], float) for each in values[:2]))
+        for label in labels:
+            share = self.mean_of_all([each == label for each in values], slope, unseen_error=1.0)
+            share |= {name: min(max(share[name], 0.0), 1.0) for name in ("estimate", "low", "high")}
+            alone, unseen = (known == label).sum() / len(known), len(values[2])
+            # Unlike Student's, Wilson's interval has a width even if no known truth has this label.
+            span = wilson(alone, len(known) * (1 + len(known) / unseen)) if unseen else (alone, alone)
+            share["known_alone"] = with_gold(span, (values[3] == label).to_numpy(), share["tasks"])
+            figures.append({"figure": "share", "label": label} | share)
+        return figures
 
-    def forecast(self, errors: Sequence[float]) -> tuple[str, list[str]]:
-        return "share of wrong answers", [f"{error:.1%}" for error in errors]
+    @property
+    def overconfident(self) -> bool:
+        return self.measured is not None and self.score_of(self.measured)[2] < 0.98 - self.expected_wrong
 
-    def strata(self, count: int) -> tuple[pl.Expr, pl.Expr]:
-        # Classes too rare for two draws are pooled.
-        common = pl.len().over("truth").cast(pl.Int64) * count >= 2 * pl.len()
-        return pl.when(common).then("truth"), _CONFIDENCE
+    def answers(self) -> Finding:
+        counts, notes = self.counts, []
+        headline, judged = count(counts["answers"], "answer"), counts["judged"]
+        among = ", of which" if judged == counts["answers"] else f". Of the {judged:,} without gold,"
+        measured = self.measured
+        # A handful of known truths can refute the model's estimate, but gives no better one.
+        if measured and judged and (measured["tasks"] >= FEW_KNOWN or self.overconfident):
+            right, low, high = self.score_of(measured)
+            whose = "" if measured["method"] == self.folder.model else " under the plain vote"
+            headline += f"{among} about {(1 - right) * judged:,.0f} ({percent(1 - right)}) are wrong{whose}"
+            span = f": between {percent(1 - high)} and {percent(1 - low)}" if low < high else ""
+            notes.append(f"That is measured on {count(measured['tasks'], 'task')}{span}.")
+            if self.overconfident:
+                notes.append("The model's confidence is too high, so do not rely on it.")
+        elif self.folder.calibrated and judged:
+            wrong = self.beliefs["wrong"]
+            about = f"about {wrong:,.0f}" if wrong >= 0.5 else "under 1"
+            headline += f"{among} {about} ({percent(self.expected_wrong)}) may be wrong"
+            notes.append("That is by the model's own confidence.")
+        if self.beliefs["tied"]:
+            notes.append(f"Ties, settled by alphabetical order: {self.beliefs['tied']:,}.")
+        return Finding(
+            f"{headline}.", notes + self.unclaimed_notes(), "caution" if self.overconfident else "plain"
+        )
+
+    def judge(self, measured: Row) -> tuple[str, list[str]]:
+        (right, _, high), known = self.score_of(measured), self.checked["known"]
+        guess, tone = known.unique_counts().to_numpy().max() / len(known), self.tone_of_share(measured)
+        if known.n_unique() == 2 and high < 0.5:
+            return "warning", ["That is worse than a coin: are the two labels swapped somewhere?"]
+        if right <= guess < 1:
+            reason = f"Always giving the commonest label would be {percent(guess)} right."
+            return ("warning" if high < guess else "caution" if tone == "good" else tone), [reason]
+        return tone, []
+
+    def agreed(self) -> Finding:
+        finding, agreement = super().agreed(), self.agreement
+        if not agreement or agreement.alpha is None:
+            return finding
+        words = finding.headline
+        # Alpha is low wherever one label is nearly always right, however good the workers are.
+        if lopsided := agreement.alpha < 0.5 and agreement.overall < 0.4:
+            alpha = f"alpha {round(agreement.alpha, 2) + 0.0:.2f}"
+            pairs = percent(1 - agreement.within)
+            words = f"{pairs} of pairs agree, but mostly as one answer is so common ({alpha})."
+        risky = finding.tone == "warning" and not lopsided
+        risky |= self.folder.calibrated and self.expected_wrong > 0.25
+        return Finding(words, tone="warning" if risky else "plain")

@@ -13,7 +13,7 @@ from mr_tbp.core.contract import NORMAL_975
 from mr_tbp.report import charts
 from mr_tbp.report.charts import Axis
 from mr_tbp.report.findings import FEW_CLAIMS, Finding
-from mr_tbp.report.intervals import Losses, slope_of, wilson
+from mr_tbp.report.intervals import Losses, slope_of
 from mr_tbp.report.markup import Markup, id_of, panel, table, tag
 from mr_tbp.report.outlook import NumberOutlook, Outlook
 from mr_tbp.report.views.view import OPEN, Row, View
@@ -51,14 +51,6 @@ class Numbers(View):
         total["known_alone"] = tuple(end * tasks for end in mean["known_alone"])
         return [{"figure": "mean"} | mean, {"figure": "total"} | mean | total]
 
-    def _coverage(self, measured: Row) -> float | None:
-        return measured["scores"][measured["method"]].get("coverage")
-
-    @property
-    def overconfident(self) -> bool:
-        coverage = self._coverage(self.measured) if self.measured else None
-        return coverage is not None and wilson(coverage, len(self.checked))[1] < 0.9
-
     def answers(self) -> Finding:
         headline, notes = count(self.counts["answers"], "answer"), []
         if measured := self.measured:
@@ -68,13 +60,13 @@ class Numbers(View):
                 headline += f", {off} where the truth is known"
             else:
                 notes.append(f"The plain {method} is {off} on the gold tasks.")
-            if (coverage := self._coverage(measured)) is not None:
+            if (coverage := self.coverage) is not None:
                 narrow = ", so they are too narrow" * self.overconfident
                 notes.append(f"The 95% intervals hold {percent(coverage)} of the known truths{narrow}.")
         elif len(self.unsure):
-            reach = NORMAL_975 * pl.col("sd")
-            reach, show = (reach / _TRUTH.abs(), percent) if self.folder.log_scale else (reach, number)
-            typical = self.unsure.select(reach.filter(reach.is_finite()).median()).item()
+            margin = NORMAL_975 * pl.col("sd")
+            margin, show = (margin / _TRUTH.abs(), percent) if self.folder.log_scale else (margin, number)
+            typical = self.unsure.select(margin.filter(margin.is_finite()).median()).item()
             headline += "" if typical is None else f", typically within ±{show(typical)} (95%)"
             hopeful = ", which may be too narrow" * (not self.folder.calibrated)
             notes.append(f"That is by the intervals of {self.folder.model}{hopeful}.")
@@ -122,14 +114,14 @@ class Numbers(View):
 
     def answer_panels(self) -> list[Markup | None]:
         truths = self.sample("truth")["truth"].drop_nulls().to_numpy()
-        reach = NORMAL_975 * self.unsure["sd"].to_numpy()
+        margin = NORMAL_975 * self.unsure["sd"].to_numpy()
         caption = "By the model, 19 truths in 20 lie this close to the answer."
         caption += " The known truths show that they lie further off." * self.overconfident
         return [
             panel(self.titled(title), words, charts.histogram(values, Axis.around(axis, values, True)))
             for title, words, axis, values in (
                 ("The answers", None, "answer", truths),
-                ("How sure the model is", caption, "± of the 95% interval", reach),
+                ("How sure the model is", caption, "± of the 95% interval", margin),
             )
             if len(values)
         ]
@@ -186,7 +178,9 @@ class Numbers(View):
         return self.part.tasks.filter(OPEN).select("task", "claims", sd, "variance").collect()
 
     def outlook(self, tasks: pl.DataFrame) -> Outlook:
-        return NumberOutlook(self.part, tasks, self.folder.calibrated)
+        return NumberOutlook(
+            tasks, self.folder.calibrated, self.part.tasks.select(_TRUTH.var()).collect().item()
+        )
 
     def forecast(self, errors: Sequence[float]) -> tuple[str, list[str]]:
         return "RMSE", [number(error**0.5) for error in errors]

@@ -7,15 +7,14 @@ import polars as pl
 
 from mr_tbp.kinds.ordinal import as_numbers, scale_of
 from mr_tbp.report.findings import Finding
-from mr_tbp.report.folder import Part
-from mr_tbp.report.intervals import Losses, wilson
+from mr_tbp.report.intervals import Losses
 from mr_tbp.report.outlook import NumberOutlook, Outlook
-from mr_tbp.report.views.labels import Labels
-from mr_tbp.report.views.view import OPEN, Row, View
+from mr_tbp.report.views.labels import OneLabel
+from mr_tbp.report.views.view import OPEN, Row
 from mr_tbp.report.words import count, number, percent, whole
 
 
-class Ratings(Labels):
+class Ratings(OneLabel):
     measure, certainty = "rmse", "mean (95% interval)"
     task_caption = (
         "The answer is a grade, and its votes are in blue. Words and bins count as 1, 2, 3 in a mean."
@@ -28,14 +27,6 @@ class Ratings(Labels):
             plain[column] if column in plain else rows["truth" if self.known is None else "mean"].to_numpy()
         )
         return Losses((answer - plain["known"]) ** 2, np.ones(len(rows)))
-
-    def figures(self, column: str) -> list[Row]:
-        return []
-
-    @property
-    def overconfident(self) -> bool:
-        coverage = self.measured["scores"][self.measured["method"]].get("coverage") if self.measured else None
-        return coverage is not None and wilson(coverage, len(self.checked))[1] < 0.9
 
     def answers(self) -> Finding:
         grades = scale_of(self.part.tasks.select("scale").drop_nulls().head(1).collect()).names
@@ -56,24 +47,16 @@ class Ratings(Labels):
         tone = "warning" if low > spread else "good" if high < spread / 2 else "caution"
         return tone, [f"One rating for all tasks would be off by {number(spread)} at best."]
 
-    def agreed(self) -> Finding:
-        return View.agreed(self)
-
     def answer_words(self, row: Row) -> tuple[str, str]:
-        span = (
-            ""
-            if row["mean"] is None
-            else "{} ({} to {})".format(*(number(row[x]) for x in ("mean", "low", "high")))
-        )
-        return whole(row["truth"] or ""), span
+        mean, low, high = (number(row[name]) for name in ("mean", "low", "high"))
+        return whole(row["truth"] or ""), "" if row["mean"] is None else f"{mean} ({low} to {high})"
 
     def open_tasks(self) -> pl.DataFrame:
         # More claims cannot remove the error that they all share.
         return self.part.tasks.filter(OPEN).select("task", "claims", sd="own_sd").collect()
 
     def outlook(self, tasks: pl.DataFrame) -> Outlook:
-        means = Part(self.name, self.part.kind, self.part.tasks.with_columns(truth="mean"))
-        return NumberOutlook(means, tasks, calibrated=True)
+        return NumberOutlook(tasks, True, self.part.tasks.select(pl.var("mean")).collect().item())
 
     def forecast(self, errors: Sequence[float]) -> tuple[str, list[str]]:
         return "RMSE", [number(error**0.5) for error in errors]

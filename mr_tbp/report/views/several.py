@@ -6,25 +6,24 @@ from functools import cached_property
 import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR
-from mr_tbp.kinds.categories import NO_TAG
+from mr_tbp.kinds.categories import NO_TAG, SEVERAL_TRUTHS
 from mr_tbp.report.findings import Finding
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.intervals import Losses
-from mr_tbp.report.markup import Markup
 from mr_tbp.report.outlook import LabelOutlook, Outlook
-from mr_tbp.report.views.labels import Labels
+from mr_tbp.report.views.choices import Choices
 from mr_tbp.report.views.view import OPEN, Row
 from mr_tbp.report.words import count, percent, whole
 
 
-class SeveralTruths(Labels):
+class SeveralTruths(Choices):
     measure = "f1"
 
     @classmethod
     def of_labels(cls, folder: Folder, part: Part, known: pl.DataFrame | None) -> "SeveralTruths":
         """For a model that gives one label, where several are known to be right."""
         tasks = part.tasks.with_columns(votes=pl.concat_list("vote"))
-        return cls(folder, replace(part, kind="several", tasks=tasks), known)
+        return cls(folder, replace(part, kind=SEVERAL_TRUTHS, tasks=tasks), known)
 
     @property
     def by_task(self) -> pl.LazyFrame:
@@ -51,13 +50,6 @@ class SeveralTruths(Labels):
         sizes = given.list.len() + known.list.len()
         return Losses(2.0 * right.to_numpy(), sizes.to_numpy().clip(1e-300))
 
-    def figures(self, column: str) -> list[Row]:
-        return []
-
-    @property
-    def overconfident(self) -> bool:
-        return False
-
     def answers(self) -> Finding:
         labels = self.part.tasks.select(pl.col("truth").count()).collect().item()
         notes = self.unclaimed_notes()
@@ -76,12 +68,6 @@ class SeveralTruths(Labels):
 
     def agreed(self) -> Finding:
         return Finding("Agreement is not measured where tasks have several truths.")
-
-    def confusion_panel(self) -> Markup | None:
-        return None
-
-    def worker_panel(self) -> Markup | None:
-        return None
 
     def answer_words(self, row: Row) -> tuple[str, str]:
         labels = row["truth"] if isinstance(row["truth"], list) else [row["truth"] or ""]

@@ -6,33 +6,23 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.kinds.words import word_errors
-from mr_tbp.report import charts
-from mr_tbp.report.charts import Axis
 from mr_tbp.report.findings import Finding
-from mr_tbp.report.folder import Part
 from mr_tbp.report.intervals import Losses
-from mr_tbp.report.markup import Markup, panel
+from mr_tbp.report.markup import Markup
 from mr_tbp.report.outlook import NumberOutlook, Outlook
-from mr_tbp.report.views.labels import Labels
+from mr_tbp.report.views.choices import Choices
 from mr_tbp.report.views.view import OPEN, Row
 from mr_tbp.report.words import count, percent
 
 _GOOD, _BAD = 0.1, 0.4  # Word error rates.
 
 
-class Texts(Labels):
+class Texts(Choices):
     measure = "wer"
     task_caption = "Confidence is the share of the weighted vote that the answer's words won."
 
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
         return Losses(word_errors(rows[column], rows["known"]), np.ones(len(rows)))
-
-    def figures(self, column: str) -> list[Row]:
-        return []
-
-    @property
-    def overconfident(self) -> bool:
-        return False
 
     def answers(self) -> Finding:
         headline = count(self.counts["answers"], "answer")
@@ -57,23 +47,15 @@ class Texts(Labels):
         )
 
     def answer_panels(self) -> list[Markup | None]:
-        sure = self.sample("confidence", "gold").filter(OPEN)["confidence"].drop_nulls().to_numpy()
-        axis = Axis("confidence", 0, 1, words=charts.as_percent)
-        title = self.titled("How sure the model is")
-        return [panel(title, self.task_caption, charts.histogram(sure, axis))] if len(sure) else []
-
-    def worker_panel(self) -> Markup | None:
-        return None
+        return [self.confidence_panel(self.task_caption)]
 
     def open_tasks(self) -> pl.DataFrame:
         sd = (1 - pl.col("confidence")).sqrt()
         return self.part.tasks.filter(OPEN).select("task", "claims", sd=sd).collect()
 
     def outlook(self, tasks: pl.DataFrame) -> Outlook:
-        """Doubt is taken to fall as one over the claims. It is 1 for a task that has none."""
-        return NumberOutlook(
-            Part(self.name, "text", pl.LazyFrame({"truth": [-1, 0, 1]})), tasks, calibrated=True
-        )
+        """The chance of a wrong word is taken to fall as one over the claims, from 1 for a task with none."""
+        return NumberOutlook(tasks, calibrated=True, truth_variance=1.0)
 
     def forecast(self, errors: Sequence[float]) -> tuple[str, list[str]]:
         return "doubt in a word", [f"{error:.1%}" for error in errors]

@@ -8,10 +8,19 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from mr_tbp import kinds
+from mr_tbp.kinds.agreement import Agreement
 from mr_tbp.report.findings import UNCHECKED, Finding
 from mr_tbp.report.folder import Folder, Part
-from mr_tbp.report.intervals import MEASURES, Losses, Slope, looks_random, plain_reach, powered_mean, versus
+from mr_tbp.report.intervals import (
+    MEASURES,
+    Losses,
+    Slope,
+    looks_random,
+    plain_margin,
+    powered_mean,
+    versus,
+    wilson,
+)
 from mr_tbp.report.markup import Markup
 from mr_tbp.report.outlook import Outlook
 from mr_tbp.report.words import count, listed, named, whole
@@ -54,13 +63,13 @@ class View(ABC):
     """One part of a run. Counts are exact; quantiles and charts rest on a sample."""
 
     measure: ClassVar[str]  # The headline score: a key of `MEASURES`, and of the kind's scores.
-    certainty: ClassVar[str]  # The heading of the second of `task_cells`.
+    certainty: ClassVar[str]  # The heading for the second of `answer_words`.
     task_caption: ClassVar[str]
 
     def __init__(self, folder: Folder, part: Part, known: pl.DataFrame | None = None) -> None:
         """`known` has the columns task and known. Without it, the fit's gold measures the answers."""
         self.folder, self.part, self.name, self.known = folder, part, part.name, known
-        self.kind = kinds.named(part.kind)
+        self.kind = part.kind
 
     def titled(self, title: str) -> str:
         return title if self.name is None else f"{title}: {named(self.name)}"
@@ -125,17 +134,17 @@ class View(ABC):
             scores = self.kind.score(self.part.tasks, self.known, model)
         elif self.folder.run.get("gold_tasks") and len(self.checked):
             gold = self.part.tasks.filter(~OPEN, pl.col("claims") > 0).collect()
-            scores = self.kind.score_on_gold(gold, model)[1]
+            scores = self.kind.score_on_gold(gold, model)
         else:
             return None
         rows, baseline = self.checked, self.kind.baselines[-1]
         columns = {name: "truth" if name == model and "truth" in rows.columns else name for name in scores}
         losses = {name: self.losses(rows, column) for name, column in columns.items()}
-        # A model that was told the gold and cannot forget it is not scored. The baseline stands in.
+        # A model that gives no held-out answers on gold tasks is not scored. The baseline stands in.
         method = model if model in scores else baseline
         return {
             "property": self.name,
-            "type": self.part.kind,
+            "type": self.kind.name,
             "tasks": len(rows),
             "scores": scores,
             "measure": self.measure,
@@ -154,14 +163,16 @@ class View(ABC):
         """From the four series of `populations`, as numbers."""
         known, answers, others, gold = (each.cast(pl.Float64).to_numpy() for each in values)
         tasks = len(known) + len(others) + len(gold)
-        mean, reach = powered_mean(known, answers, others, slope, unseen_error) if len(others) else (0.0, 0.0)
+        mean, margin = (
+            powered_mean(known, answers, others, slope, unseen_error) if len(others) else (0.0, 0.0)
+        )
         estimate = float(known.sum() + gold.sum() + len(others) * mean) / tasks
-        alone, reach = plain_reach(known, len(known) + len(others)), reach * len(others) / tasks
+        alone, margin = plain_margin(known, len(known) + len(others)), margin * len(others) / tasks
         return {
             "tasks": tasks,
             "estimate": estimate,
-            "low": estimate - reach,
-            "high": estimate + reach,
+            "low": estimate - margin,
+            "high": estimate + margin,
             "looks_random": looks_random(answers, others),
             "answers_alone": float(answers.sum() + others.sum() + gold.sum()) / tasks,
             "known_alone": with_gold((known.mean() - alone, known.mean() + alone), gold, tasks),
@@ -185,13 +196,18 @@ class View(ABC):
         return [f"No claim, and so no answer, for {count(tasks, 'task')}."] if tasks else []
 
     def doubts(self) -> list[str]:
-        """How widely the model's doubt is spread."""
+        """How many answers the model is unsure of."""
         return []
 
     @property
+    def coverage(self) -> float | None:
+        """The share of the known truths that the 95% intervals hold, if there are both."""
+        return self.measured["scores"][self.measured["method"]].get("coverage") if self.measured else None
+
+    @property
     def overconfident(self) -> bool:
-        """Whether the known truths show the model's own error bars to be too hopeful."""
-        return False
+        """Whether the known truths show the model to be too sure of its answers."""
+        return self.coverage is not None and wilson(self.coverage, len(self.checked))[1] < 0.9
 
     def more_labels(self) -> Finding:
         counts, first = self.counts, self.least_certain["task"].unique(maintain_order=True)
@@ -255,7 +271,7 @@ class View(ABC):
         ]
 
     @cached_property
-    def agreement(self) -> Any:
+    def agreement(self) -> Agreement | None:
         return self.part.agreement()
 
     def agreed(self) -> Finding:
@@ -307,7 +323,7 @@ class View(ABC):
 
     @abstractmethod
     def strata(self, count: int) -> tuple[pl.Expr, pl.Expr]:
-        """For a sample of `count` from `by_task`: a class of similar answers, and the doubt within it."""
+        """For a sample of `count` from `by_task`: each task's stratum, and its uncertainty."""
 
 
 def with_gold(span: tuple[float, float], gold: np.ndarray, tasks: int) -> tuple[float, ...]:
