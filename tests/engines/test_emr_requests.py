@@ -7,20 +7,9 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.aws import BUCKET, REGION, serving
-from tests.jobs import await_true, claims_file, driver, lake
+from tests.aws import BUCKET, REGION
+from tests.jobs import await_true, driver, lake
 from tests.support import mr_tbp_command
-
-
-@pytest.fixture
-def cloud(monkeypatch):
-    with serving(monkeypatch) as cloud:
-        yield cloud
-
-
-@pytest.fixture(scope="module")
-def claims(tmp_path_factory):
-    return claims_file(tmp_path_factory.mktemp("claims"), tasks=200)
 
 
 @pytest.fixture

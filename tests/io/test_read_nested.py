@@ -300,3 +300,17 @@ def test_lists_and_boxes_written_with_bare_commas_are_questioned(tmp_path):
     assert "add --split ','" in refusal(table(tmp_path / "a.csv", HEADER, ["t", "a,b", "oak,elm"]))
     assert "a box" in refusal(table(tmp_path / "a.csv", HEADER, ["t", "a", "10,20,30,40"]))
     assert claims_of(table(tmp_path / "a.csv", HEADER, ["t", "a", "1,200,000,000"])) == [("t", "a", 1.2e9)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "labels"),
+    [
+        ('["oak","elm, wych"]', ["oak", "elm, wych"]),
+        ("""['o"ak', "St John's", 'é']""", ['o"ak', "St John's", "é"]),
+        (r'["a\"b", "\u00e9"]', ['a"b', "é"]),
+        ('["oak", 7]', ["oak", "7"]),
+    ],
+)
+def test_a_list_of_quoted_words_keeps_its_commas_quotes_and_escapes(cell, labels, tmp_path):
+    path = table(tmp_path / "a.csv", ["task", "worker", "label"], ["t", "a", cell], ["t", "b", "ash"])
+    assert [label for *_, label in claims_of(path, "categorical")] == [*labels, "ash"]

@@ -10,20 +10,9 @@ from mr_tbp.api.publishing import check_remote
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.io.remote.s3 import S3
-from tests.aws import BUCKET, serving
-from tests.jobs import ODD, assert_same_truths, claims_file, embedded, run_of
+from tests.aws import BUCKET
+from tests.jobs import ODD, assert_same_truths, embedded, run_of
 from tests.support import mr_tbp_command
-
-
-@pytest.fixture
-def cloud(monkeypatch):
-    with serving(monkeypatch) as cloud:
-        yield cloud
-
-
-@pytest.fixture(scope="module")
-def claims(tmp_path_factory):
-    return claims_file(tmp_path_factory.mktemp("claims"), tasks=200)
 
 
 def test_claims_gold_parameters_and_output_may_be_on_s3(cloud, claims, tmp_path):

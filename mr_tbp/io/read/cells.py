@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.layouts.layout import Layout
 from mr_tbp.io.read.options import MAX_LINE_BYTES
@@ -14,13 +15,14 @@ from mr_tbp.kinds.values import NO_NUMBER
 
 LINE = "\0line"  # No header has this name.
 NOT_UTF8 = "the text is not UTF-8; name its encoding, as in --encoding cp1252"
+REJECTED_SCHEMA = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String}
 TOO_LONG = f"the row is longer than {MAX_LINE_BYTES >> 20} MB, which is the limit"
 
 
 class Rejected(NamedTuple):
     line: int
     reason: str
-    text: str = ""  # Never what an unused column holds.
+    text: str = ""  # The row as shown to the user. It never includes an unused column.
 
     def error(
         self, name: str, lines_before: int = 0, unit: str = "line", skippable: bool = True
@@ -51,7 +53,7 @@ class Table:
     chunks: Iterator[Cells]
     unit: str = "line"
     splittable: bool = False  # Each line is one row of UTF-8 text.
-    worker: str | None = None  # Whose it is, where there is a worker per file or per sheet.
+    worker: str | None = None  # The table's worker, where there is one per file or per sheet.
     types: dict[str, str] = field(default_factory=dict)  # By role, of ids and labels that are not text.
 
 
@@ -66,6 +68,11 @@ def column_names(layout: Layout, width: int = 0) -> list[str]:
 
 def numbered(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.hstack([pl.Series(LINE, np.arange(1, len(frame) + 1, dtype=np.int64))])
+
+
+def quoted_task(task: str) -> str:
+    """As a message names a task, with its property if it has one."""
+    return repr(task.replace(PROPERTY_SEPARATOR, ", "))
 
 
 def count_lines(data: bytes) -> int:

@@ -12,14 +12,14 @@ from mr_tbp.io.read.cells import LINE
 from mr_tbp.io.read.rows import Rows, shortened
 from mr_tbp.kinds.values import NO_NUMBER, as_text, numbers
 
-_SHORT = 10  # Whole numbers up to here may be ratings or codes,
-_GAPLESS = 20  # and up to here if none is missing.
+_SHORT = 10  # Whole numbers up to this may be ratings or class codes.
+_GAPLESS = 20  # So may those up to this, if none between is missing.
 _log = logging.getLogger("mr_tbp")
 
 
 @dataclass
 class _Evidence:
-    """About all labels, or those of one property."""
+    """What has been seen of all the labels, or of one property's."""
 
     numbers: int = 0
     words: int = 0
@@ -51,7 +51,7 @@ class _Evidence:
 
 
 def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | None = None) -> str:
-    """Takes pieces only until more of them could not make the choice a wrong one in silence."""
+    """The kind of the labels. Reading stops once any row that contradicts it would be reported anyway."""
     total, properties, word, unit = _Evidence(), dict[str, _Evidence](), None, None
     for rows in pieces:
         if allowed == ("pairwise",) or ("pairwise" in allowed and "left" in rows.frame.columns):

@@ -31,7 +31,7 @@ def _cells(data: bytes, layout: Layout, final: bool) -> Cells:
         raise InputError(
             f"this is a {layout.shape} table, which cannot be read line by line; give it as a file"
         )
-    # A title and header give way to empty lines, so that the other lines keep their numbers.
+    # A title and header are replaced by empty lines, so that the other lines keep their numbers.
     start = lines = 0
     while lines < len(layout.preamble) and start < len(data):
         end = data.find(b"\n", start) + 1 or len(data)

@@ -13,9 +13,8 @@ from typing import Any
 import polars as pl
 
 from mr_tbp import kinds
-from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.cells import LINE, Rejected, Table
+from mr_tbp.io.read.cells import LINE, REJECTED_SCHEMA, Rejected, Table, quoted_task
 from mr_tbp.io.read.choose_kind import choose_kind
 from mr_tbp.io.read.formats.opening import ClaimFiles
 from mr_tbp.io.read.layouts.columns import listed
@@ -33,10 +32,9 @@ from mr_tbp.kinds.values import classes
 
 __all__ = ["ClaimSource", "ReadOptions", "Tally", "read_task_text", "read_truths"]
 
-_HELD_ROWS = 4_000_000  # What is read ahead of the engine is kept up to here, and past it read again.
+_HELD_ROWS = 4_000_000  # Rows that are read ahead are kept up to this many; more are read again.
 _NOT_TEXT = ".parquet", ".xlsx", ".xlsm", ".xls", ".ods"
-_MOST_LINES = 5  # That say how files are read. A folder may have many headers.
-_REJECTED = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "text": pl.String}
+_MOST_LINES = 5  # Of log lines that name the columns, as a folder may have many headers.
 _log = logging.getLogger("mr_tbp")
 
 
@@ -56,7 +54,7 @@ class Tally:
             if not self.skip_bad_rows:
                 raise _error(parsed.rejected[0], place, unit)
             rows = [(*place(line), reason, text) for line, reason, text in parsed.rejected]
-            self.rejected.append(pl.DataFrame(rows, _REJECTED, orient="row"))
+            self.rejected.append(pl.DataFrame(rows, REJECTED_SCHEMA, orient="row"))
         self.rows_read += parsed.rows
         self.left_out += parsed.left_out + Counter(
             {"blank label": parsed.blank, "bad row": len(parsed.rejected)}
@@ -73,7 +71,7 @@ class ClaimSource:
         self._held: deque[Rows] = deque()
         self._said: set[str] = set()
         self.pseudonyms, self.units = Pseudonyms(), Units()
-        self.types: dict[str, str] | None = None  # Those on which all the tables read so far agree.
+        self.types: dict[str, str] | None = None  # By role, the types on which all tables so far agree.
 
     def with_options(self, **changes: Any) -> "ClaimSource":
         """The same claims, to be read in another way."""
@@ -95,7 +93,7 @@ class ClaimSource:
         return choose_kind(self._look_ahead(), allowed, model)
 
     def batches(self, kind: str, whole: bool = False) -> Iterator[pl.DataFrame]:
-        """The tally is complete once these are spent."""
+        """The claims as task, worker and label. `tally` is complete once the last batch has been taken."""
         self.tally, heavy, some = Tally(self.options.skip_bad_rows), Counter[str](), False
         ahead, self._ahead, self.units = self._ahead or self._pieces(), None, Units()
         unsplit = bool(self.options.split)
@@ -103,16 +101,12 @@ class ClaimSource:
             unsplit = unsplit and rows.frame[LINE].is_unique().all()
             parsed = convert(rows, kind, whole=whole, units=self.units)
             self.tally.add_placed(parsed, rows.place, rows.unit)
-            if len(parsed.batch):
-                if (
-                    not some
-                    and parsed.batch["label"].dtype == pl.String
-                    and kinds.named(kind).checks_spelling
-                ):
-                    warn_of_labels(parsed.batch["label"], self.options)
-                _check_heavy_tasks(parsed.batch["task"], heavy)
+            if len(batch := parsed.batch):
+                if not some and batch["label"].dtype == pl.String and kinds.named(kind).checks_spelling:
+                    warn_of_labels(batch["label"], self.options)
+                _check_heavy_tasks(batch["task"], heavy)
                 some = True
-                yield parsed.batch
+                yield batch
         if self.tally.left_out:
             counts = ", ".join(f"{count:,} ({reason})" for reason, count in self.tally.left_out.items())
             _log.info(f"Left out of {self.tally.rows_read:,} rows: {counts}")
@@ -121,10 +115,8 @@ class ClaimSource:
         if self.options.encoding and all(path.suffix.lower() in _NOT_TEXT for path in self.paths):
             _log.warning("--encoding does nothing here: it is only for text files")
         if not some:
-            where = listed(map(str, self.paths), 3) or "the table"
-            first = (
-                f"; the first bad row: {self.tally.rejected[0]['reason'][0]}" if self.tally.rejected else ""
-            )
+            where, bad = listed(map(str, self.paths), 3) or "the table", self.tally.rejected
+            first = f"; the first bad row: {bad[0]['reason'][0]}" if bad else ""
             raise InputError(f"{where} holds no claims{first}")
 
     def gold(self, given: Any, kind: str, several: bool = False) -> pl.DataFrame | None:
@@ -162,7 +154,7 @@ class ClaimSource:
         return pl.concat([found] if gold is None else [gold, found]) if len(found) else gold
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        """Output files of the reader's own."""
+        """The reader's own output files, by name."""
         return {"rejected": pl.concat(self.tally.rejected)} if self.tally.rejected else {}
 
     @cached_property
@@ -199,7 +191,7 @@ class ClaimSource:
         anonymous = Anonymous()
         for rows in self._shaped():
             if rows.rejected and rows.frame.is_empty() and not self.options.skip_bad_rows:
-                # Rather than read on in search of a first label.
+                # Stop now, rather than read on in search of a first label.
                 raise _error(min(rows.rejected), rows.place, rows.unit)
             for role, files in having.items():
                 files[role in rows.frame.columns] = rows.name
@@ -230,7 +222,7 @@ class ClaimSource:
             yield from exports.rows(self._say)
 
     def _look_ahead(self) -> Iterator[Rows]:
-        """From the start, keeping what is read for `batches`."""
+        """The rows from the start. What is read here is kept, so that `batches` need not read it again."""
         yield from list(self._held)
         ahead = self._ahead = self._ahead or self._pieces()
         count = sum(len(rows.frame) for rows in self._held)
@@ -249,7 +241,7 @@ def _error(row: Rejected, place: Callable[[int], tuple[str, int]], unit: str) ->
 
 
 def _check_heavy_tasks(tasks: pl.Series, heavy: Counter[str]) -> None:
-    """Count the claims of any task that fills much of a large batch, as one must to pass the limit."""
+    """Enforce the limit on one task's claims. Only tasks that fill much of a batch are counted."""
     if len(tasks) < 10_000:
         return
     sample = Counter(tasks.gather_every(len(tasks) // 61))
@@ -257,6 +249,6 @@ def _check_heavy_tasks(tasks: pl.Series, heavy: Counter[str]) -> None:
         heavy[task] += int((tasks == task).sum())
         if heavy[task] > MAX_TASK_CLAIMS:
             raise InputError(
-                f"the task {str(task).replace(PROPERTY_SEPARATOR, ', ')!r} has more than {MAX_TASK_CLAIMS:,} "
+                f"the task {quoted_task(str(task))} has more than {MAX_TASK_CLAIMS:,} "
                 "claims, which is the limit; is --task the right column?"
             )

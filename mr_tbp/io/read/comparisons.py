@@ -1,5 +1,7 @@
 """Rows that compare two items."""
 
+from collections import Counter
+
 import polars as pl
 
 from mr_tbp.errors import InputError
@@ -12,12 +14,22 @@ _ANONYMOUS = "anonymous"
 
 
 def with_sides(claims: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """With what `Pairwise` reads. The table needs no task, and with no workers it is one judge's."""
+    """Add the columns that `Pairwise` reads. The task is optional, and no workers means one judge."""
     claims = claims.with_columns(as_text(claims[side]) for side in SIDES)
     filled = pl.when(pl.any_horizontal(pl.col(SIDES).is_not_null()))
     more = {"question": pl.col("task")} if "task" in claims.columns else {"task": filled.then(0)}
     more |= {} if "worker" in claims.columns else {"worker": filled.then(pl.lit(_ANONYMOUS))}
     return claims.with_columns(**more, **({"by_side": pl.lit(True)} if layout.by_side else {}))
+
+
+def tasks_of(
+    frame: pl.DataFrame, kind: str | None, problems: pl.Series | None
+) -> tuple[pl.Series, Counter[str]]:
+    """Each row's task, which for a comparison is its pair, and the count of rows that compare nothing."""
+    if kind != PAIRWISE.name:
+        return frame["task"], Counter()
+    alone = (frame["left"] == frame["right"]) & (True if problems is None else problems.is_null())
+    return PAIRWISE.tasks(frame), Counter({"an item against itself": int(alone.sum())})
 
 
 def check_kind(frame: pl.DataFrame, kind: str | None, name: str) -> None:

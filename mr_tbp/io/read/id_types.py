@@ -62,7 +62,7 @@ def _of_polars(dtype: pl.DataType) -> str | None:
 
 
 def _of_pandas(values: Any) -> str | None:
-    """Of a column or an index, whose categories or objects may be of any type."""
+    """The type of a column or an index, whose categories or objects may be of any type."""
     from pandas.api.types import infer_dtype
 
     dtype = values.dtype

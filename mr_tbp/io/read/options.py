@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mr_tbp.errors import InputError
 from mr_tbp.kinds.grades import order_line
+from mr_tbp.kinds.values import Spelling
 
 MAX_LINE_BYTES = 16 * 2**20  # Of one record, with any line breaks inside its quotes.
 MAX_COLUMNS = 20_000
@@ -35,6 +36,10 @@ class ReadOptions:
         """What the user named for a role."""
         names = getattr(self, role, None) or ()
         return (names,) if isinstance(names, str) else names
+
+    def spelling(self, doubtful: str = "") -> Spelling:
+        """How labels are written. `doubtful` are the marks that may be decimal marks or thousands marks."""
+        return Spelling(self.decimal, doubtful, self.missing, self.split, self.order)
 
     def __post_init__(self) -> None:
         for role in "task", "worker", "label", "property":

@@ -45,7 +45,7 @@ def expand(given: str | os.PathLike[str]) -> tuple[list[Path], bool]:
 
 
 def claim_files(given: str | os.PathLike[str], files: ClaimFiles) -> list[Path]:
-    """As `expand`, without the strays: truths, notes and other tables that lie beside the claims."""
+    """As `expand`, without the truths, notes and other stray tables that lie beside the claims."""
     paths, found = expand(given)
     if not found:
         return paths
@@ -65,13 +65,13 @@ def claim_files(given: str | os.PathLike[str], files: ClaimFiles) -> list[Path]:
     if any(layout.names_workers for layout in layouts.values()) and not options.worker_per:
         for path in [path for path, layout in layouts.items() if not layout.names_workers]:
             strays[path] = NoHeader(f"{path} has no worker column", layouts.pop(path).names)
-    if not all(KEY in layout.names for layout in layouts.values()):  # Settings, too, are keyed JSON.
+    if not all(KEY in layout.names for layout in layouts.values()):  # Keyed JSON may be a file of settings.
         strays |= {path: NoHeader(str(path)) for path, layout in layouts.items() if KEY in layout.names}
         layouts = {path: layout for path, layout in layouts.items() if path not in strays}
     _check_partitions(layouts, options)
     widths = {len(layout.names) for layout in layouts.values()}
     for path, stray in strays.items():
-        # As wide as the claims, it may well be claims under a mistyped header, or under none.
+        # A table as wide as the claims may well be claims under a mistyped header, or under none.
         if (
             KEY not in stray.names
             and len(stray.names) in widths
@@ -121,7 +121,7 @@ def _not_ours(files: Iterable[Path]) -> list[Path]:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    """Its own tables and its partitions' or, if it has no table, those of all the folders in it."""
+    """The folder's tables and those of its partitions. If it has none, those of all its subfolders."""
     entries = sorted(filter(_visible, folder.iterdir()))
     files = _not_ours(filter(_is_table, entries))
     inner = [entry for entry in entries if entry.is_dir() and not entry.is_symlink()]

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
+from mr_tbp.io.read.cells import quoted_task
 from mr_tbp.io.read.formats.files import open_table
 from mr_tbp.io.read.formats.frames import frame_table
 from mr_tbp.io.read.layouts.columns import CLAIMS, candidates
@@ -38,8 +38,8 @@ def read_prior(source: Any, options: ReadOptions) -> pl.DataFrame:
             parsed = convert(rows, "numeric")
             if parsed.rejected:
                 line, reason, _ = parsed.rejected[0]
-                where = rows.where(line)
-                raise InputError(f"{where}: {reason}; beside task, each column holds a class's probabilities")
+                advice = "beside task, each column holds a class's probabilities"
+                raise InputError(f"{rows.where(line)}: {reason}; {advice}")
             parts.append(parsed.batch.drop_nulls())
     if not sum(map(len, parts)):
         raise InputError(f"{table.name} holds no probabilities")
@@ -55,6 +55,6 @@ def read_prior(source: Any, options: ReadOptions) -> pl.DataFrame:
     }
     for fault, test in faults.items():
         for task in cells.filter(test)["task"].head(1):
-            raise InputError(f"{table.name}: the task {task.replace(PROPERTY_SEPARATOR, ', ')!r} has {fault}")
+            raise InputError(f"{table.name}: the task {quoted_task(task)} has {fault}")
     scaled = pl.struct("label", probability / probability.sum())
     return cells.group_by("task", maintain_order=True).agg(prior=scaled)

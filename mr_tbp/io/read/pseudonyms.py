@@ -24,7 +24,7 @@ class Pseudonyms:
         self._given: dict[tuple[str, str], str] = {}
 
     def recognise(self, workers: pl.Series) -> None:
-        """The workers of an earlier fit, who keep their names."""
+        """Note the workers of an earlier fit, so that they keep their names."""
         self._known = set(workers.filter(workers.str.contains(_PSEUDONYM.pattern)))
 
     def of(self, prefix: str, private: str) -> str:
@@ -46,7 +46,7 @@ class Pseudonyms:
 
     @cached_property
     def _key(self) -> bytes:
-        """The user's own, which is made at its first use and never enters an output folder."""
+        """The user's secret key, which is made at its first use and never enters an output folder."""
         if given := os.environ.get(KEY_VARIABLE, "").strip():
             return given.encode()
         key = secrets.token_hex(32).encode()
@@ -66,7 +66,7 @@ class Pseudonyms:
 
 
 def _keep(key: bytes, path: Path) -> None:
-    """Of two runs that start together, the first one's key stands."""
+    """Store the key. If two runs start together, the first one's key is kept."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
         draft.write(key + b"\n")

@@ -23,13 +23,19 @@ def roles_line(roles: dict[str, str], options: ReadOptions) -> str:
     )
 
 
+def folded(labels: pl.Series) -> pl.Series:
+    """In lower case, and with each accent joined to its letter."""
+    return labels.str.normalize("NFC").str.to_lowercase()
+
+
 def warn_of_labels(labels: pl.Series, options: ReadOptions) -> None:
     distinct = labels.head(_SAMPLE_LABELS).drop_nulls().unique().sort()
-    lower = distinct.str.to_lowercase()
+    lower = folded(distinct)
     if len(alike := lower.filter(lower.is_duplicated())):
         first, second, *_ = distinct.filter(lower == alike.min())
+        how = "case" if first.lower() == second.lower() else "how their accents are encoded"
         _log.warning(
-            f"Labels such as {first!r} and {second!r} differ only in case, and are different classes"
+            f"Labels such as {first!r} and {second!r} differ only in {how}, and are different classes"
         )
     if options.split:
         return

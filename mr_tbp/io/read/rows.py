@@ -9,11 +9,10 @@ import polars as pl
 from mr_tbp import kinds
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.io.read.cells import LINE, Cells, Rejected, Table
-from mr_tbp.io.read.comparisons import check_kind, with_sides
+from mr_tbp.io.read.comparisons import check_kind, tasks_of, with_sides
 from mr_tbp.io.read.layouts.columns import IDS, SIDES
 from mr_tbp.io.read.layouts.layout import Layout
 from mr_tbp.io.read.unnest import JOINT, KEYS, joined, one_label_a_row, unnested
-from mr_tbp.kinds.pairwise import PAIRWISE
 from mr_tbp.kinds.units import Units
 from mr_tbp.kinds.values import Spelling, as_text, is_whole, trimmed
 
@@ -30,7 +29,7 @@ class Rows:
     dropped: Counter[str] = field(default_factory=Counter)
     exported: bool = False
     binned: bool = False  # Some labels are ranges such as 11-50, so the numbers among them are classes too.
-    anonymous: bool = False  # The workers are only the places of the claims on each task.
+    anonymous: bool = False  # The input names no workers, so they are numbered within each task.
     name: str = "the input"
     unit: str = "line"
     lines_before: int = 0
@@ -60,14 +59,14 @@ class Parsed:
     line: pl.Series  # Of each row of the batch.
     rejected: list[Rejected]
     blank: int
-    rows: int  # All but the empty ones.
+    rows: int  # How many were read, not counting empty ones.
     left_out: Counter[str] = field(default_factory=Counter)
     lines: int = 0
     tail: bytes = b""
 
 
 def plain_rows(cells: Cells, layout: Layout) -> Rows:
-    """A truth or a task's text takes the place of the label."""
+    """The cells of a long table, by role. In a file of truths or texts, `label` holds those."""
     frame, rejected = cells.frame, list(cells.rejected)
     if layout.separator and layout.header_lines and (frame[last := layout.used[-1]] == last).any():
         # Files joined end to end repeat their header.
@@ -108,7 +107,7 @@ def plain_rows(cells: Cells, layout: Layout) -> Rows:
 
 
 def _of_property(claims: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
-    """The claims of one of several columns of labels. A row that is empty stays so."""
+    """The claims of one label column, whose name becomes their property. Empty rows get no property."""
     name: pl.Expr | pl.Series = pl.when(pl.col("task").is_not_null() | labels.is_not_null()).then(
         pl.lit(labels.name)
     )
@@ -165,7 +164,7 @@ def shortened(text: pl.Series) -> pl.Series:
 def convert(
     rows: Rows, kind: str | None, what: str = "label", whole: bool = False, units: Units | None = None
 ) -> Parsed:
-    """With no `kind`, the text stays as it is.
+    """Parse the labels as this kind of claim. With no `kind`, they stay text.
 
     With `whole`, ids and classes that came as whole numbers are not written out as text.
     `units` are those of the earlier rows.
@@ -179,13 +178,10 @@ def convert(
     else:
         labels, problems = kinds.named(kind).parse(frame, rows.spelling, units or Units())
     if problems is not None:
-        # These rows stay as blanks, and so do their tasks.
+        # These rows stay in the batch with a blank label, so that their tasks reach the output.
         _reject(frame, f"the {what} '" + shortened(frame["label"]) + "' " + problems, rejected)
-    task = frame["task"]
-    if kind == PAIRWISE.name:
-        task, alone = PAIRWISE.tasks(frame), frame["left"] == frame["right"]
-        alone &= True if problems is None else problems.is_null()
-        rows = replace(rows, left_out=rows.left_out + Counter({"an item against itself": int(alone.sum())}))
+    task, unusable = tasks_of(frame, kind, problems)
+    left_out = rows.left_out + unusable
     if "property" in frame.columns:
         task = as_text(task) + PROPERTY_SEPARATOR + frame["property"]
     batch = pl.DataFrame(
@@ -193,5 +189,5 @@ def convert(
     )
     if not whole:
         batch = batch.with_columns(as_text(column) for column in batch if is_whole(column))
-    blank = labels.null_count() - rows.left_out.total() - (len(rejected) - len(rows.rejected))
-    return Parsed(batch, frame[LINE], sorted(rejected), blank, count, rows.left_out + rows.dropped)
+    blank = labels.null_count() - left_out.total() - (len(rejected) - len(rows.rejected))
+    return Parsed(batch, frame[LINE], sorted(rejected), blank, count, left_out + rows.dropped)

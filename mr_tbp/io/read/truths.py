@@ -1,4 +1,4 @@
-"""What is known of tasks: gold, truths and wording."""
+"""Files with a row per task: gold, truths and task text."""
 
 import os
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.cells import Table
+from mr_tbp.io.read.cells import Table, quoted_task
 from mr_tbp.io.read.formats.files import open_table
 from mr_tbp.io.read.layouts.columns import TEXTS, TRUTHS
 from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.paths import expand
+from mr_tbp.io.read.remarks import folded
 from mr_tbp.io.read.rows import convert, plain_rows
 
 _DEFAULTS = ReadOptions()
@@ -30,7 +30,8 @@ def read_truths(
 ) -> pl.DataFrame:
     """A file, table or mapping as task and truth, without blanks. `several` allows many per task.
 
-    A class that differs only in case from one of `spelled_as` takes that spelling: Excel makes true TRUE.
+    A class that differs from one of `spelled_as` only in case, or in how its accents are encoded, takes
+    that spelling: Excel makes true TRUE, and macOS keeps the accents of file names as separate characters.
     """
     return _read(source, TRUTHS, kind, several, spelled_as, options)
 
@@ -44,9 +45,9 @@ def respelled(truths: pl.Series, labels: pl.Series | None) -> pl.Series:
     if labels is None or truths.dtype != pl.String or labels.dtype != pl.String:
         return truths
     labels = labels.drop_nulls().unique()
-    lower = labels.str.to_lowercase()
+    lower = folded(labels)
     alone = lower.is_unique()
-    alike = truths.str.to_lowercase().replace_strict(lower.filter(alone), labels.filter(alone), default=None)
+    alike = folded(truths).replace_strict(lower.filter(alone), labels.filter(alone), default=None)
     return alike.cast(pl.String).fill_null(truths)
 
 
@@ -91,6 +92,6 @@ def _read(
             (task, first, line), (_, second, other) = twice.filter(task=twice["task"][0]).head(2).rows()
             raise InputError(
                 f"{table.name}, {table.unit}s {line} and {other}: the task "
-                f"{task.replace(PROPERTY_SEPARATOR, ', ')!r} has two {what}s, {first!r} and {second!r}"
+                f"{quoted_task(task)} has two {what}s, {first!r} and {second!r}"
             )
     return frame.drop("line")

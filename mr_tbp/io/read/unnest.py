@@ -14,6 +14,8 @@ from mr_tbp.kinds.values import as_text, trimmed, uniques
 
 KEYS = "\0keys"  # The column that an object's keys become.
 JOINT = " | "
+_WORD = "|".join(rf"{quote}[^{quote}\\\x00-\x1f]*{quote}" for quote in "\"'")  # Quoted, with no escapes.
+_QUOTED_WORDS = rf"^\[({_WORD})(, ?({_WORD}))*\]$"
 _HALF_OPEN = r"^(\([-0-9.e+]+, ?[-0-9.e+]+\]|\[[-0-9.e+]+, ?[-0-9.e+]+\))$"
 
 
@@ -58,7 +60,7 @@ def unnested(frame: pl.DataFrame, layout: Layout, rejected: list[Rejected]) -> p
 
 
 def _exploded(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame | None:
-    """Typed lists of plain values need no Python, if their lengths agree."""
+    """As `unnested`, in Polars. None unless the columns are typed, flat lists of equal lengths."""
     nested = [frame[name] for name in layout.used if frame[name].dtype.is_nested()]
     if layout.paths or layout.keyed or layout.labels or layout.spelling.split or len(nested) < 2:
         return None
@@ -71,7 +73,7 @@ def _exploded(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame | None:
 
 
 def _claims(ids: list[Any], labels: list[Any], layout: Layout) -> Iterator[tuple[str | None, ...]]:
-    if any(isinstance(value, dict) for value in ids):
+    if dict in map(type, ids):
         raise ValueError("an id holds an object; name a part of it by its dotted path")
     if lengths := {len(value) for value in ids if isinstance(value, list)}:
         lengths |= {len(value) if isinstance(value, list) else 1 for value in labels if value is not None}
@@ -91,7 +93,7 @@ def _claims(ids: list[Any], labels: list[Any], layout: Layout) -> Iterator[tuple
 def one_label_a_row(
     frame: pl.DataFrame, split: str | None, rejected: list[Rejected], tidy: bool
 ) -> pl.DataFrame:
-    """Of a list in a cell, or of labels with `split` between them. An empty `split` keeps cells whole."""
+    """Give each label of a list, or each part between `split`, its row. An empty `split` does nothing."""
     label = frame["label"]
     if isinstance(label.dtype, pl.List) and not label.dtype.inner.is_nested():
         frame = frame.explode("label", empty_as_null=True)
@@ -105,7 +107,10 @@ def one_label_a_row(
         return frame
     answers, faults, cells = {}, {}, uniques(label)
     intervals = cells.str.contains(_HALF_OPEN).any()  # Then [0,10] is a class too.
-    for cell in cells:
+    # Lists of plain quoted words, as tags usually are, need no Python.
+    simple = cells.str.contains(_QUOTED_WORDS) & (not intervals)
+    words = cells.filter(simple).str.extract_all(_WORD).list.eval(pl.element().str.slice(1).str.head(-1))
+    for cell in cells.filter(~simple):
         value = cell if intervals else parsed(cell.strip())
         if isinstance(value, str):
             value = [part for part in value.split(split) if part.strip()] if split else [cell]
@@ -118,8 +123,7 @@ def one_label_a_row(
         Rejected(line, faults[cell])
         for line, cell in zip(frame[LINE].filter(bad), label.filter(bad), strict=True)
     )
-    lists = pl.Series(list(answers.values()), dtype=pl.List(pl.String))
-    label = label.replace_strict(
-        pl.Series(list(answers), dtype=pl.String), lists, default=None, return_dtype=lists.dtype
-    )
+    lists = pl.concat([words, pl.Series(list(answers.values()), dtype=pl.List(pl.String))])
+    known = pl.concat([cells.filter(simple), pl.Series(list(answers), dtype=pl.String)])
+    label = label.replace_strict(known, lists, default=None, return_dtype=lists.dtype)
     return frame.with_columns(label).filter(~bad).explode("label", empty_as_null=True)

@@ -20,7 +20,7 @@ _FOOTER_ROWS = 20
 
 
 def wide_rows(table: Table, options: ReadOptions, prefix: str = "") -> Iterator[Rows]:
-    """Without a column of ids, the rows that are not empty are counted from 1. Such workers get `prefix`."""
+    """Unpivot a wide table. Rows without ids are numbered from 1; as workers they get `prefix`."""
     layout, count = table.layout, 0
     columns, across = layout.columns, str(layout.across)
     role = "worker" if across == "task" else "task"
@@ -70,7 +70,7 @@ def wide_rows(table: Table, options: ReadOptions, prefix: str = "") -> Iterator[
 
 
 class SheetsOfWorkers:
-    """Where each file is one annotator's and its columns are criteria, those would pass for the workers."""
+    """Detects a file per annotator with a column per criterion, where criteria would pass for workers."""
 
     def __init__(self) -> None:
         self._first: Rows | None = None
@@ -89,7 +89,7 @@ class SheetsOfWorkers:
 
 
 def _footer_rows(last: pl.DataFrame, role: str, claimed: pl.Series) -> int:
-    """The rows from a summary on, if only more summaries and lines of text follow it."""
+    """How many last rows are a footer: a row such as Total, then only more summaries and notes."""
     count = 0
     for place, (line, cell) in enumerate(last.select(LINE, role).reverse().rows(), 1):
         name = plain(str(cell)).removesuffix(":")

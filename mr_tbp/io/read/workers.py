@@ -21,7 +21,7 @@ _NOT_WORKERS = {
 
 
 def is_not_a_worker(name: str) -> bool:
-    """Of a file or a sheet that lies among the workers' own."""
+    """Whether a file or sheet of this name, among the workers' own, holds something else."""
     return plain(name) in _NOT_WORKERS
 
 
@@ -36,7 +36,7 @@ def file_workers(paths: Sequence[Path]) -> list[str]:
 
 
 class Anonymous:
-    """Numbers the claims on each task, so that each has a voice of its own."""
+    """Numbers the claims on each task, so that they are not merged as one worker's repeats."""
 
     def __init__(self) -> None:
         self._counts: pl.DataFrame | None = None

@@ -15,8 +15,8 @@ from mr_tbp.io.read.layouts.layout import Layout
 from mr_tbp.io.read.paths import expand
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.remote.samples import Sample, representatives
-from mr_tbp.io.remote.stores import File, is_remote, store_for
-from mr_tbp.io.write.folder import RUN
+from mr_tbp.io.remote.stores import File, is_remote, root_of, store_for
+from mr_tbp.io.write.ownership import RUN
 
 _log = logging.getLogger("mr_tbp")
 
@@ -41,7 +41,7 @@ def stands_alone(layout: Layout) -> bool:
 
 
 def _listing(source: str, mirror: Mirror) -> dict[str, File]:
-    """The files that the readers would take from a whole copy. They choose among empty stand-ins."""
+    """The files that the readers would take from a full copy, found by listing empty stand-ins."""
     store = store_for(source)
     found = {mirror.place(file.path): file for file in store.matching(source)}
     for place in found:
@@ -49,7 +49,7 @@ def _listing(source: str, mirror: Mirror) -> dict[str, File]:
         place.touch()
     store.download_all([file for place, file in found.items() if place.name == RUN], mirror.place)
     chosen = [found[place] for place in expand(mirror.place(source))[0]]
-    shutil.rmtree(mirror.place("/".join(source.split("/")[:3])))
+    shutil.rmtree(mirror.place(root_of(source)))
     return {file.path: file for file in chosen if file.size}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.io.remote.stores import BUFFER, File, Store
+from mr_tbp.io.remote.stores import BUFFER, File, Store, probe_in, root_of
 
 # To close a file, a client often has to ask twice, and by default waits 0.4 s between. The waits double.
 QUICK_CLOSE = {
@@ -31,7 +31,7 @@ def hadoop_command() -> str:
 
 
 def hadoop_user() -> str:
-    """Who Hadoop takes us for. With Kerberos or HADOOP_USER_NAME that is not the login."""
+    """The user's name in Hadoop, which with Kerberos or HADOOP_USER_NAME is not the login."""
     command = [hadoop_command(), "org.apache.hadoop.security.UserGroupInformation"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=client_env())
     if not (found := re.search(r"^User: ([^/@\s]+)", done.stdout, re.MULTILINE)):
@@ -46,13 +46,13 @@ def client_env() -> dict[str, str]:
 
 
 def hadoop_syntax(path: str) -> str | None:
-    """What a job's settings, or mrjob, would not take as text in this address."""
+    """The first character of this address that Hadoop or mrjob would read as syntax, if any."""
     found = re.search(r"[,#%*?\[\]{}\\:]|\$\w", "/".join(path.split("/")[3:]))
     return found[0] if found else None
 
 
 def hadoop_literal(path: str) -> str:
-    """Hadoop takes most paths as patterns."""
+    """The path with wildcards escaped, since Hadoop takes most paths as patterns."""
     return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
 
 
@@ -61,14 +61,10 @@ class Hdfs(Store):
 
     @contextmanager
     def _shell(self, *arguments: str, cwd: Path | None = None) -> Iterator[IO[bytes]]:
+        settings = [f"-D{key}={value}" for key, value in QUICK_CLOSE.items()]
         with tempfile.TemporaryFile() as messages:
             shell = subprocess.Popen(
-                [
-                    hadoop_command(),
-                    "fs",
-                    *(f"-D{key}={value}" for key, value in QUICK_CLOSE.items()),
-                    *arguments,
-                ],
+                [hadoop_command(), "fs", *settings, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=messages,
@@ -103,12 +99,12 @@ class Hdfs(Store):
         except FileNotFoundError:
             return []
         # Hadoop may spell the host otherwise than the user did.
-        root = "/".join(path.split("/")[:3])
+        root = root_of(path)
         found = (re.match(r"-.*? (\d+) (\d{4}-\d\d-\d\d \d\d:\d\d) \w+://[^/]*(/.*)", line) for line in lines)
         return sorted(File(root + file[3], int(file[1]), file[2]) for file in found if file)
 
     def matching(self, pattern: str) -> list[File]:
-        """With times to the millisecond, as a listing's minutes would miss a quick correction."""
+        """As `Store.matching`, with times in milliseconds, since a listing's minutes miss a quick edit."""
         found, times = super().matching(pattern), []
         for some in _batches(found):
             times += self._run("-stat", "%Y", *(hadoop_literal(file.path) for file in some))
@@ -141,7 +137,7 @@ class Hdfs(Store):
         self._run("-mkdir", "-p", folder)
 
     def check_writable(self, folder: str) -> None:
-        probe = f"{folder}/_mr-tbp-probe-{os.urandom(6).hex()}"
+        probe = probe_in(folder)
         self.make_folder(probe)
         self.remove([probe])
 

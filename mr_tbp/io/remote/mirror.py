@@ -44,7 +44,7 @@ def _remove(folder: Path, lock: int) -> None:
 
 
 class Mirror:
-    """Inside `with`, messages call the copies by their own addresses. They keep their folders' names."""
+    """Local copies in the remote folder structure. Inside `with`, messages show the remote addresses."""
 
     def __init__(self) -> None:
         self._scratch: Scratch | None = None
@@ -67,7 +67,7 @@ class Mirror:
 
     @contextmanager
     def naming(self) -> Iterator[None]:
-        """For errors alone, where the copies are to outlive the block."""
+        """Reword errors as `with` does, but keep the copies after the block."""
         try:
             yield
         except InputError as error:

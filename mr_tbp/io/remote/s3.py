@@ -14,7 +14,7 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
 
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.io.remote.stores import BUFFER, Disk, File, Store
+from mr_tbp.io.remote.stores import BUFFER, Disk, File, Store, probe_in, root_of
 
 _TRANSFERS = 8
 
@@ -65,9 +65,8 @@ class S3(Store):
         return [item for item in items if not key or f"{item['Key']}/".startswith(f"{key}/")]
 
     def files(self, path: str) -> list[File]:
-        root = "/".join(path.split("/")[:3])
         return [
-            File(f"{root}/{item['Key']}", item["Size"], item["ETag"])
+            File(f"{root_of(path)}/{item['Key']}", item["Size"], item["ETag"])
             for item in self._objects(path)
             if not item["Key"].endswith(("/", "_$folder$"))  # The marks that stand for folders.
         ]
@@ -86,7 +85,7 @@ class S3(Store):
         self.check_writable(folder)
 
     def check_writable(self, folder: str) -> None:
-        probe = self._place(f"{folder}/_mr-tbp-probe-{os.urandom(6).hex()}")
+        probe = self._place(probe_in(folder))
         with aws_errors(f"cannot write to {folder}"):
             self._client.put_object(**probe, Body=b"")
             self._client.delete_object(**probe)

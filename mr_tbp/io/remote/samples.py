@@ -6,7 +6,6 @@ import math
 import re
 import shutil
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -14,8 +13,8 @@ from typing import IO, NamedTuple
 
 import polars as pl
 
-from mr_tbp.errors import InputError
-from mr_tbp.io.read.formats.files import HEAD_BYTES
+from mr_tbp.io.read.formats.damage import GZIP_ERRORS, POLARS_ERRORS, damaged_if
+from mr_tbp.io.read.formats.files import HEAD_BYTES, is_parquet
 from mr_tbp.io.read.layouts.columns import QUESTIONS, plain
 from mr_tbp.io.read.layouts.partitions import partition_columns
 from mr_tbp.io.read.options import ReadOptions
@@ -38,7 +37,7 @@ class TooLarge(Exception):
 
 
 def representatives(files: Sequence[File], options: ReadOptions) -> list[File]:
-    """A few from all over, and one of each partition by property, whose labels may be of another type."""
+    """Files to sample: a few from all over, and one per property, whose labels may differ in type."""
     if len(files) <= FEW_FILES:
         return list(files)
     names = {plain(name) for name in options.given("property") or ["property", *QUESTIONS]}
@@ -73,9 +72,9 @@ def _sample(file: File, stream: IO[bytes], most_bytes: float) -> Sample:
     zipped = file.path.endswith(".gz")  # Hadoop goes by the name.
     try:
         head = (gzip.GzipFile(fileobj=stream) if zipped else stream).read(2 * HEAD_BYTES)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except GZIP_ERRORS:
         return Sample(b"", 0)
-    if head.startswith(b"PAR1") and not head[:8].decode("latin-1").isprintable() and not zipped:
+    if is_parquet(head) and not zipped:
         if file.size > most_bytes:
             raise TooLarge
         return _parquet_sample(file, head, stream)
@@ -93,13 +92,11 @@ def _parquet_sample(file: File, head: bytes, rest: IO[bytes]) -> Sample:
         copy.write(head)
         shutil.copyfileobj(rest, copy)
         copy.flush()
-        try:
+        with damaged_if(file.path, *POLARS_ERRORS):
             scan = pl.scan_parquet(copy.name, glob=False, hive_partitioning=False)
             rows = scan.select(pl.len()).collect().item()
             place = pl.col("\0place")
             kept = (place < _FIRST_ROWS) | (place % (rows // _SPREAD_ROWS + 1) == 0)
             sample = scan.with_row_index("\0place").filter(kept).drop("\0place").collect(engine="streaming")
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"{file.path} is damaged or cut off: {str(error).splitlines()[0]}") from None
     sample.write_parquet(data := io.BytesIO())
     return Sample(data.getvalue(), rows)

@@ -1,6 +1,7 @@
 """Files on this machine, on S3 and on HDFS, alike."""
 
 import re
+import secrets
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -34,10 +35,20 @@ def is_remote(path: object) -> bool:
     return is_s3(path) or is_hdfs(path)
 
 
+def root_of(address: str) -> str:
+    """The scheme with the bucket or host, as in s3://bucket."""
+    return "/".join(address.split("/")[:3])
+
+
+def probe_in(folder: str) -> str:
+    """An unused name, to test the right to write in the folder."""
+    return f"{folder}/_mr-tbp-probe-{secrets.token_hex(6)}"
+
+
 def same_store(one: str, other: str) -> bool:
     """Whether a file can be moved between them without being read. S3 copies between buckets by itself."""
     if is_hdfs(one):
-        return one.split("/")[:3] == other.split("/")[:3]
+        return root_of(one) == root_of(other)
     return is_s3(one) and is_s3(other)
 
 
@@ -58,15 +69,15 @@ class Store(ABC):
 
     @abstractmethod
     def files(self, path: str) -> list[File]:
-        """The file itself, or all those below the folder, by name. None if it does not exist."""
+        """The file itself, or all those below the folder, by name. Empty if it does not exist."""
 
     @abstractmethod
     def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        """To read. Leaving early stops the transfer."""
+        """Open a file for reading. Leaving the block early stops the transfer."""
 
     @abstractmethod
     def make_folder(self, folder: str) -> None:
-        """A new one. Raises if the user may not write there."""
+        """Make a folder. Raises if the user may not write there."""
 
     @abstractmethod
     def check_writable(self, folder: str) -> None:
@@ -74,18 +85,18 @@ class Store(ABC):
 
     @abstractmethod
     def upload(self, source: Path, target: str) -> None:
-        """A file, or a folder that `target` is not yet. No file is ever seen half written."""
+        """Upload a file, or a folder to a `target` that does not exist. No file is seen half written."""
 
     @abstractmethod
     def move(self, source: str, target: str) -> None:
-        """A file or a folder, to where nothing is."""
+        """Move a file or a folder to a `target` that does not exist."""
 
     @abstractmethod
     def remove(self, paths: Sequence[str]) -> None:
-        """Files or whole folders, if they exist."""
+        """Remove files or whole folders, if they exist."""
 
     def upload_into(self, sources: Sequence[Path], folder: str) -> None:
-        """Neighbours on this machine, into a folder. A subfolder joins any of its name there."""
+        """Upload entries of one local folder. A subfolder is merged with any of its name there."""
         for source in sources:
             self.upload(source, f"{folder}/{source.name}")
 
@@ -104,7 +115,7 @@ class Store(ABC):
             save(stream, place(file.path))
 
     def part_lines(self, folder: str) -> Iterator[bytes]:
-        """Of a job's output."""
+        """The lines of a job's output files."""
         for file in self.files(folder):
             if file.path.startswith(f"{folder}/part-"):
                 with self.open(file.path) as stream:

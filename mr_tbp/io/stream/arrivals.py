@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
+from mr_tbp import kinds
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.cells import TOO_LONG
 from mr_tbp.io.read.chunks import Parsed, Rejected, chunk_kind, parse_chunk
@@ -27,7 +28,7 @@ _log = logging.getLogger("mr_tbp")
 
 
 class _Unsure(Exception):
-    """Holds an answer that stands unless more lines come soon."""
+    """Carries a provisional answer, which is used unless more lines come soon."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Arrivals:
         self._others: list[dict[str, Any]] = []
 
     def resume(self, positions: list[dict[str, Any]], new_input: bool) -> None:
-        """A file is known by its content, so it may be moved, and is never read twice."""
+        """Go on from where this file was left. It is known by its content, so it may have been moved."""
         feed, self._others = self.feed, positions
         if not feed.replayable:
             return
@@ -93,7 +94,7 @@ class Arrivals:
             _log.info(f"{feed.name} is new to this stream, which goes on from its first line")
 
     def positions(self, last: Arrival) -> list[dict[str, Any]]:
-        """For `resume`, once everything up to `last` is dealt with."""
+        """The positions to store for `resume`, once everything up to `last` is dealt with."""
         if not (last.digest and self._layout):
             return self._others
         here = {
@@ -124,7 +125,8 @@ class Arrivals:
             for sample in head, data:
                 if labels := parse_chunk(sample, self._layout, "categorical").batch["label"].count():
                     kind = chunk_kind(sample, self._layout, allowed, model)
-                    if kind != "numeric" and "numeric" in allowed and labels < _SURE_LABELS:
+                    numeric = [name for name in allowed if kinds.named(name).stored_as_numbers]
+                    if numeric and kind not in numeric and labels < _SURE_LABELS:
                         raise _Unsure(kind)
                     return kind
             return None

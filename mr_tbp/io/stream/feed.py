@@ -54,7 +54,7 @@ class Feed:
         return os.fstat(self._file).st_size
 
     def digest(self, offset: int) -> str:
-        """Of a file's first `offset` bytes."""
+        """A fingerprint of the file's first `offset` bytes, taken from both their ends."""
         size = min(offset, _CHECKED_BYTES)
         ends = os.pread(self._file, size, 0) + os.pread(self._file, size, offset - size)
         return hashlib.sha256(ends).hexdigest()
@@ -72,7 +72,7 @@ class Feed:
         self.partial, self.offset = data + self.partial, self.offset - len(data)
 
     def read(self, timeout: float) -> Lines:
-        # So a file's chunks depend on the offset alone, and are the same after a restart.
+        # With this size a file's chunks depend on the offset alone, and are the same after a restart.
         size = CHUNK_BYTES - len(self.partial) % CHUNK_BYTES
         data, ended = (self._from_file if self.replayable else self._from_pipe)(size, timeout)
         data = self._with_line_feeds(data)
@@ -91,7 +91,7 @@ class Feed:
         return Lines(data, caught_up, ended, overlong)
 
     def _with_line_feeds(self, data: bytes) -> bytes:
-        """Of the same length, so that offsets hold. The first line's end tells the kind."""
+        """Turn old Mac line ends into line feeds. The length stays the same, so offsets still hold."""
         if self._returns is None and (b"\n" in data or b"\r" in data):
             self._returns = b"\n" not in data
         return re.sub(rb"\r(?!\n)", b"\n", data) if self._returns else data
@@ -126,7 +126,7 @@ class Feed:
                 return b"".join(pieces), True
             pieces.append(piece)
             size += len(piece)
-            # A writer who fills the pipe has more, and large chunks are far cheaper.
+            # A full pipe means that more is coming, so wait briefly: large chunks are far cheaper.
             timeout = 0.005 if size >= 1 << 15 and len(piece) >= 1 << 12 else 0
         return b"".join(pieces), False
 

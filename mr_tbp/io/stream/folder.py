@@ -12,7 +12,7 @@ from typing import IO, Any, Self
 import polars as pl
 
 from mr_tbp.errors import InputError
-from mr_tbp.io.read.chunks import Rejected
+from mr_tbp.io.read.cells import REJECTED_SCHEMA, Rejected
 from mr_tbp.io.stream.feed import Feed
 from mr_tbp.io.write.encode import encode, write_table
 from mr_tbp.results.tables import worker_results
@@ -107,13 +107,12 @@ class StreamFolder:
             self._rejects = (self.path / REJECTED).open("ab")
             # Rows past the checkpoint are read again. The user may also have emptied the file.
             self.rejected_bytes = self._rejects.truncate(min(self.rejected_bytes, self._rejects.tell()))
-        frame = pl.DataFrame(rows, {"line": pl.Int64, "reason": pl.String, "text": pl.String}, orient="row")
-        frame = frame.select(pl.lit(source).alias("file"), pl.all())
+        frame = pl.DataFrame([(source, *row) for row in rows], REJECTED_SCHEMA, orient="row")
         self.rejected_bytes += self._rejects.write(encode(frame, "csv", header=not self.rejected_bytes))
         self._rejects.flush()
 
     def save(self, fit: Fit, run: dict[str, Any]) -> None:
-        """The checkpoint is one file. The others are only for reading."""
+        """Write the checkpoint, which is one file, and the other files, which a restart does not need."""
         if self._rejects:
             os.fsync(self._rejects.fileno())
         fitted = "knowledge" in fit.notes

@@ -11,7 +11,7 @@ from mr_tbp.kinds.values import FORMULA
 
 
 def split_property(frame: pl.DataFrame) -> pl.DataFrame:
-    """Tasks that the engines knew joined to a property get that column back."""
+    """Split the engines' ids, which join a task and its property, into two columns again."""
     if frame.schema.get("task") != pl.String or PROPERTY_SEPARATOR not in (frame["task"].first() or ""):  # type: ignore[operator]
         return frame
     parts = frame["task"].str.splitn(PROPERTY_SEPARATOR, 2).struct.rename_fields(["task", "property"])

@@ -8,9 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mr_tbp.errors import InputError, RunError
-from mr_tbp.io.write.ownership import DETAILS, REPORT, RUN, is_ours, listed_files, stored_run
-
-__all__ = ["DETAILS", "RUN", "Paths", "changing", "check_names", "listed_files", "stored_run"]
+from mr_tbp.io.write.ownership import REPORT, RUN, is_ours, listed_files, stored_run
 
 _DRAFTS = ".mr-tbp-drafts"
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
@@ -78,7 +76,7 @@ def changing(folder: Path, inputs: Paths) -> Iterator[Path]:
 
 
 def _swap(folder: Path, work: Path, inputs: Paths) -> None:
-    """`run.json` goes first and comes last, so that a folder that has one is whole."""
+    """Put the drafts in place. `run.json` leaves first and arrives last, so it marks a whole run."""
     names = sorted((path.name for path in (work / "new").iterdir()), key=lambda name: name == RUN)
     _check_names(folder, names, inputs)
     for name in names:

@@ -25,7 +25,7 @@ _CHEAP: dict[str, Any] = {"compression": "lz4", "statistics": False}
 
 
 def check_folder(folder: Path, form: str = "csv", inputs: Paths = ()) -> None:
-    """Raise now, before the work, what `write_outputs` would raise after it."""
+    """Raise before the fit any error about the folder that `write_outputs` would raise after it."""
     names = [f"truths.{form}", f"workers.{form}", DETAILS, FILE_NAME, CHECKPOINT, RUN]
     check_names(folder, names, list(inputs))
 
@@ -39,7 +39,7 @@ def write_outputs(
     form: str = "csv",
     inputs: Paths = (),
 ) -> None:
-    """`run` gives `run.json`, and is called once the results are spent."""
+    """Write all of a run's files. `run` gives `run.json`, and is called after the results are written."""
     inputs = list(inputs)
     check_folder(folder, form, inputs)
     with changing(folder, inputs) as drafts:
@@ -54,7 +54,7 @@ def write_outputs(
 
 
 def json_ready(value: Any) -> Any:
-    """With NumPy's values as Python's, and null for what is not finite."""
+    """The value with NumPy's types turned into Python's, and null for what is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
@@ -77,7 +77,7 @@ def write_results(drafts: Path, frames: Iterator[pl.DataFrame], columns: list[st
     """The truths, the details and any probabilities, into a local folder."""
     part = _take(frames, SORTED_ROWS)
     if len(part) <= SORTED_ROWS:
-        # Neither keeps two cores busy alone.
+        # The details are written beside the truths, as neither keeps two cores busy alone.
         with ThreadPoolExecutor(1) as beside:
             details = part.drop(PROBABILITIES, strict=False)
             details_written = beside.submit(details.write_parquet, drafts / DETAILS, **_CHEAP)

@@ -28,7 +28,7 @@ _COPYING_SECONDS = 60  # A file that is this much newer than its `run.json` was 
 
 
 def stored_run(folder: Path) -> dict[str, Any]:
-    """Empty unless the folder has a `run.json` of ours."""
+    """The folder's `run.json`, or an empty dict unless mr-tbp wrote it."""
     try:
         run = json.loads((folder / RUN).read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -49,7 +49,7 @@ def listed_files(run: Any) -> set[str]:
 
 
 def checksum(path: Path) -> str:
-    """The size and CRC-32. They have only to tell an edited or another file from ours."""
+    """The size and CRC-32, which are enough to tell an edited or foreign file from ours."""
     total = 0
     with path.open("rb") as file:
         while block := file.read(2**20):
@@ -79,7 +79,7 @@ def is_ours(path: Path) -> bool:
 
 
 def _columns(path: Path) -> str | None:
-    """None for JSON Lines with no row."""
+    """The column names with commas between them, or None for JSON Lines with no row."""
     if path.suffix == ".parquet":
         return ",".join(pl.scan_parquet(path, glob=False).collect_schema())
     with path.open(encoding="utf-8") as file:

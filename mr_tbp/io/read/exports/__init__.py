@@ -99,7 +99,7 @@ class Exports:
                 yield answer
             else:
                 self._reading.fields.chosen(answer.fields)
-                self._held.append((answer._replace(worker=table.worker or answer.worker), table))
+                self._held.append((answer._replace(worker=table.worker) if table.worker else answer, table))
 
     def _frame(self, answers: Iterable[Answer]) -> pl.DataFrame:
         rows = []

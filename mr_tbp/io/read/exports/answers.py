@@ -80,21 +80,23 @@ class Fields:
             return [self._wanted]
         return [name for name in fields if self._matches[name]]
 
-    def among(self, rows: Iterable[dict[str, Any]], task: list[str], names: list[str]) -> list[str]:
-        """Where a task's inputs and its answers stand side by side: an input never differs within a task."""
+    def among(self, tasks: Sequence[Any], columns: Mapping[str, Iterable[Any]]) -> list[str]:
+        """The columns that may be answers. The others are inputs, which never differ within a task."""
         if self._wanted:
-            return names
-        if known := [name for name in self._answered if name in names]:
+            return list(columns)
+        if known := [name for name in self._answered if name in columns]:
             return known
-        first: dict[Any, dict[str, Any]] = {}
-        varying: set[str] = set()
-        for row in rows:
-            other = first.setdefault(tuple(scalar_text(row.get(name)) for name in task), row)
-            varying.update(name for name in names if row.get(name) != other.get(name))
-        return [name for name in names if name in varying] or names
+
+        def varies(values: Iterable[Any]) -> bool:
+            first: dict[Any, Any] = {}
+            return any(
+                first.setdefault(task, value) != value for task, value in zip(tasks, values, strict=True)
+            )
+
+        return [name for name, values in columns.items() if varies(values)] or list(columns)
 
     def check(self, complete: bool = False) -> list[str]:
-        """Gives the fields that are read."""
+        """The fields that are read. Raises if the choice is ambiguous or, once `complete`, matches none."""
         found = [name for name in self._answered if self._matches[name]]
         shapes = f". Of those, {listed(self._drawn)} cannot be read: {NOT_MERGED}" * bool(self._drawn)
         if len(found) > 1 and not self._several and self._wanted not in found:
@@ -121,6 +123,13 @@ class Reading:
     seen: set[str] = field(default_factory=set)  # The ids of rows that a later export may repeat.
     jobs: dict[Path, str] = field(default_factory=dict)  # A name for the folder of each.
     dropped: Counter[str] = field(default_factory=Counter)
+
+    def ids(self, table: Table, task: str, worker: str) -> tuple[list[str], str]:
+        """The task's and the worker's columns: those that the user named, or else the platform's own."""
+        key = [column(name, table) for name in self.options.given("task") or [task]]
+        worker = column(self.options.worker or worker, table)
+        self.note(key, worker)
+        return key, worker
 
     def note(self, task: Iterable[str], worker: str | None) -> None:
         self.roles |= {"task": " + ".join(task), "worker": worker or ""}
@@ -177,7 +186,10 @@ def picked(paths: Sequence[str], *records: Any) -> str | None:
                 return scalar_text(record[path] if path in record else under(record, keys))
         raise KeyError(path)
 
-    parts = list(map(one, paths))
+    return one_id(list(map(one, paths)))
+
+
+def one_id(parts: Sequence[str | None]) -> str | None:
     return JOINT.join(part or "" for part in parts) if any(parts) else None
 
 
@@ -204,10 +216,14 @@ def each_record(
 def column(wanted: str, table: Table) -> str:
     found = named(wanted, table.layout.names)
     if not found:
-        raise InputError(
-            f"{table.name} has no column {wanted!r}; its columns are {listed(table.layout.names, 60)}"
-        )
+        raise no_column(wanted, table)
     return found[0]
+
+
+def no_column(wanted: str, table: Table) -> InputError:
+    return InputError(
+        f"{table.name} has no column {wanted!r}; its columns are {listed(table.layout.names, 60)}"
+    )
 
 
 def optional(wanted: str | None, table: Table) -> str | None:

@@ -15,16 +15,14 @@ _HOW_MANY = re.compile(r"(?i)\.answers\..*(HO?WMA?N|COUNT|NU?MBE?R|COMBIEN|CUANT
 
 
 def with_counts(pieces: list[Rows]) -> list[Rows]:
-    """For the pieces of `Exports`."""
+    """The pieces of `Exports`, with ranges decoded and a 0 for each species that was not seen."""
     pieces = _with_full_names(pieces)
     seen = pl.concat(piece.frame.select("field", "label").drop_nulls().unique() for piece in pieces)
     labels = {str(field): set(some["label"]) for (field,), some in seen.group_by("field")}
     counts = sorted(field for field, codes in labels.items() if _is_count(field, codes))
     for field in counts:
         ranges, own = _ranges(labels[field]), pl.col("field") == field
-        decoded = (
-            pl.when(own).then(pl.col("label", "gold").replace(ranges)).otherwise(pl.col("label", "gold"))
-        )
+        decoded = _replaced(own, ranges)
         if ranges:
             pieces = [
                 replace(piece, frame=piece.frame.with_columns(decoded), binned=True) for piece in pieces
@@ -53,15 +51,17 @@ def _with_full_names(pieces: list[Rows]) -> list[Rows]:
     }
     if not full:
         return pieces
-    label = (
-        pl.when(pl.col("field").str.ends_with(".choice"))
-        .then(pl.col("label", "gold").replace(full))
-        .otherwise(pl.col("label", "gold"))
-    )
+    label = _replaced(pl.col("field").str.ends_with(".choice"), full)
     return [
         replace(piece, frame=piece.frame.with_columns(label, pl.col("property").replace(full)))
         for piece in pieces
     ]
+
+
+def _replaced(where: pl.Expr, names: dict[str, str]) -> pl.Expr:
+    """The labels and the gold, with these names replaced in the rows that `where` picks."""
+    answers = pl.col("label", "gold")
+    return pl.when(where).then(answers.replace(names)).otherwise(answers)
 
 
 def _is_count(field: str, codes: set[str]) -> bool:
@@ -98,7 +98,7 @@ def _ranges(codes: set[str]) -> dict[str, str]:
 
 
 def _with_unseen(frame: pl.DataFrame, field: str, label: str, species: pl.DataFrame) -> pl.DataFrame:
-    """Whoever saw nothing claims `label`. So does whoever missed a species, where each is a property."""
+    """Add `label` for volunteers who saw nothing, or who missed a species that is a property."""
     absent = (pl.col("absent") == field.partition(".")[0]) | (pl.col("absent") == "")
     unseen = {"field": pl.lit(field), "label": pl.lit(label)}
     if species.is_empty():

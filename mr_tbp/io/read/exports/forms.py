@@ -1,4 +1,4 @@
-"""Rows of an export that differ only in their ids are one form, which Python has to read only once."""
+"""Rows of an export that differ only in their ids share a form, so each form is parsed only once."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _FORM = "\0form"
 
 
 class Forms:
-    """`rows` is from `filled`. A form is known by the line of its first row."""
+    """The distinct contents of `rows`, which come from `filled`. Each is known by its first line."""
 
     def __init__(self, rows: pl.DataFrame, content: Iterable[str | None]) -> None:
         names = [name for name in dict.fromkeys(content) if name in rows.columns]
@@ -35,7 +35,7 @@ class Sheet:
     forms: Forms
     answers: Iterator[Answer | Rejected]
     worker: pl.Series
-    tasks: dict[str, pl.Series]  # Complete once the answers are spent.
+    tasks: dict[str, pl.Series]  # Complete once all the answers have been taken.
 
     def rejected(self, forms: list[Rejected]) -> list[Rejected]:
         why = {form.line: form for form in forms}

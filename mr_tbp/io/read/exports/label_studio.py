@@ -1,11 +1,10 @@
 """Label Studio: annotations inside their tasks, a file for each, or a row for each (CSV and JSON_MIN)."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from mr_tbp.io.read.cells import Cells, Rejected, Table
+from mr_tbp.io.read.cells import LINE, Cells, Rejected, Table
 from mr_tbp.io.read.exports.answers import (
     Answer,
     Labels,
@@ -15,14 +14,15 @@ from mr_tbp.io.read.exports.answers import (
     each_record,
     filled,
     flatten,
+    one_id,
     picked,
-    records,
 )
 from mr_tbp.io.read.formats.json_text import scalar_text
 from mr_tbp.io.read.layouts.nested import parsed, shape_named
 
 _ABOUT = "id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"
 _ANSWER_KEYS = "choices", "rating", "number", "taxonomy", "datetime", "selected"
+_NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 _USER = None, "annotator", "completed_by"
 
 
@@ -70,41 +70,63 @@ def _nested(line: int, task: dict[str, Any], origin: str, reading: Reading) -> I
             if annotation.get("was_cancelled") or annotation.get("skipped")
             else None,
             is_gold=annotation.get("ground_truth") is True,
-            identity=_identity(annotation.get("id"), annotation),
+            identity=_identity(annotation.get("id"), annotation.get("created_at")),
             updated=str(annotation.get("updated_at") or ""),
         )
 
 
 def _flat(cells: Cells, table: Table, reading: Reading) -> Iterator[Answer]:
     options = reading.options
-    key = [column(name, table) for name in options.given("task") or ["id"]]
-    worker = column(options.worker or "annotator", table)
+    key, worker = reading.ids(table, "id", "annotator")
     part = options.property and column(options.property, table)
-    reading.note(key, worker)
-    rows = [
-        row for row in cells.objects or records(filled(cells, table.layout.names)) if isinstance(row[1], dict)
-    ]
+    lines, cells_of = _columns(cells, table.layout.names)
+    texts = cells_of
+    if cells.objects is not None:
+        texts = {name: list(map(scalar_text, values)) for name, values in cells_of.items()}
     others = [name for name in table.layout.names if name and name not in (*_ABOUT, *key, worker, part)]
-    names = reading.fields.among([row for _, row in rows], key, others)
+    tasks = [one_id(parts) for parts in zip(*(texts[name] for name in key), strict=True)]
+    names = reading.fields.among(tasks, {name: cells_of[name] for name in others})
     # The task's data and the answers stand side by side. Data is what tells the tasks apart.
-    tasks = [picked(key, dict.fromkeys(key) | row) for _, row in rows]
-    shown = [name for name in others if _tells_apart([scalar_text(row.get(name)) for _, row in rows], tasks)]
-    for (line, row), task in zip(rows, tasks, strict=True):
-        fields: Labels = {}
-        for name in names:
-            _add(name, parsed(row.get(name)), fields)
-        chosen = reading.fields.chosen(fields)
+    shown = [name for name in others if _tells_apart(texts[name], tasks)]
+    blank = [None] * len(lines)
+    users, parts, numbers, created, updated = (
+        cells_of.get(name or "", blank)
+        for name in (worker, part, "annotation_id", "created_at", "updated_at")
+    )
+    # Many rows have the same answers or the same task, so each is worked out once.
+    forms: dict[str, tuple[Labels, tuple[str, ...]]] = {}
+    data: dict[tuple[str | None, tuple[str, ...]], dict[str, str]] = {}
+    for row, (line, task) in enumerate(zip(lines, tasks, strict=True)):
+        given = [cells_of[name][row] for name in names]
+        if (form := repr(given)) not in forms:
+            fields: Labels = {}
+            for name, value in zip(names, given, strict=True):
+                _add(name, parsed(value), fields)
+            chosen = reading.fields.chosen(fields)
+            forms[form] = fields, tuple(name for name in shown if name not in chosen)
+        fields, inputs = forms[form]
+        if (task, inputs) not in data:
+            data[task, inputs] = _shown(task, {name: texts[name][row] for name in inputs}, key, reading)
         yield Answer(
             line,
             task,
-            _worker(row.get(worker), reading),
+            _worker(users[row], reading),
             fields,
-            property=scalar_text(row.get(part)),
+            property=scalar_text(parts[row]),
             origin=table.name,
-            data=_shown(task, {name: row.get(name) for name in shown if name not in chosen}, key, reading),
-            identity=_identity(row.get("annotation_id"), row),
-            updated=str(row.get("updated_at") or ""),
+            data=data[task, inputs],
+            identity=_identity(numbers[row], created[row]),
+            updated=str(updated[row] or ""),
         )
+
+
+def _columns(cells: Cells, names: Sequence[str]) -> tuple[list[int], dict[str, list[Any]]]:
+    """The rows' lines, and their values by column."""
+    if cells.objects is None:
+        columns = filled(cells, names).to_dict(as_series=False)
+        return columns.pop(LINE), columns
+    rows = [(line, row) for line, row in cells.objects if isinstance(row, dict)]
+    return [line for line, _ in rows], {name: [row.get(name) for _, row in rows] for name in names}
 
 
 def _tells_apart(values: list[str | None], tasks: list[str | None]) -> bool:
@@ -112,7 +134,7 @@ def _tells_apart(values: list[str | None], tasks: list[str | None]) -> bool:
 
 
 def _shown(task: str | None, data: dict[str, Any], key: Sequence[str], reading: Reading) -> dict[str, str]:
-    """By this a task is known in another project. With --task, that is only its name."""
+    """The data by which a task is recognised in another project. With --task, only its name."""
     if reading.options.task:
         return {" + ".join(key): task} if task else {}
     return {name: text for name, value in data.items() if (text := scalar_text(value))}
@@ -121,9 +143,7 @@ def _shown(task: str | None, data: dict[str, Any], key: Sequence[str], reading: 
 def _add(name: str, value: Any, fields: Labels) -> None:
     """A result that applies to only a region of the data is a shape."""
     for result in value if isinstance(value, list) else [value]:
-        if isinstance(result, dict) and (
-            shape := shape_named(list(result)) or ("sequence" in result and "a box")
-        ):
+        if isinstance(result, dict) and (shape := shape_named(result) or ("sequence" in result and "a box")):
             result = drawn(shape)
         elif isinstance(result, dict):
             keys = [key for key in result if key in _ANSWER_KEYS or key.endswith("labels")] or ["text"]
@@ -145,7 +165,7 @@ def _worker(user: Any, reading: Reading) -> str | None:
     )
 
 
-def _identity(number: Any, annotation: dict[str, Any]) -> str | None:
-    """Another install gives the same number to another annotation, but hardly in the same second."""
-    created = re.sub(r"\D", "", str(annotation.get("created_at") or ""))[:14]
-    return None if number is None else f"{scalar_text(number)} {created}"
+def _identity(number: Any, created: Any) -> str | None:
+    """An annotation's id and the second in which it was made, since ids repeat between installs."""
+    second = str(created or "").encode(errors="ignore").translate(None, _NOT_DIGITS)[:14].decode()
+    return None if number is None else f"{scalar_text(number)} {second}"

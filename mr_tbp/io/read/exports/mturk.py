@@ -11,10 +11,19 @@ import polars as pl
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.cells import Cells, Rejected, Table
-from mr_tbp.io.read.exports.answers import Answer, Labels, Reading, column, filled, flatten, optional
+from mr_tbp.io.read.exports.answers import (
+    Answer,
+    Labels,
+    Reading,
+    column,
+    filled,
+    flatten,
+    no_column,
+    optional,
+)
 from mr_tbp.io.read.exports.forms import Forms, Sheet
 from mr_tbp.io.read.formats.json_text import loads
-from mr_tbp.io.read.layouts.columns import listed, plain
+from mr_tbp.io.read.layouts.columns import plain
 from mr_tbp.io.read.layouts.nested import OPENINGS, shape_named
 from mr_tbp.io.read.unnest import joined
 
@@ -102,9 +111,7 @@ def _task_columns(wanted: str, table: Table) -> dict[str, str]:
         if match and plain(match[1] + (match[3] or "")) == plain(wanted).removeprefix("input"):
             found[match[2]] = name
     if not found:
-        raise InputError(
-            f"{table.name} has no column {wanted!r}; its columns are {listed(table.layout.names, 60)}"
-        )
+        raise no_column(wanted, table)
     return found
 
 
@@ -115,7 +122,7 @@ def _add(element: str, cells: dict[str, Any], fields: Labels, bars: bool) -> Non
         flatten("", loads(cells.get("") or "[]"), fields)
     elif len(cells) > 1 and set(states.values()) <= {"true", "false"}:
         flatten(element, {option: state == "true" for option, state in states.items()}, fields)
-    elif shape_named(list(cells)):
+    elif shape_named(cells):
         flatten(element, cells if any(cells.values()) else None, fields)
     else:
         for option, cell in cells.items():

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -45,9 +45,10 @@ def _grouped(pairs: Iterable[tuple[object, object]]) -> list[set[object]]:
 
 
 def _one_name_per_task(answers: list[Answer], reading: Reading) -> list[Answer]:
-    """Ids stand unless one is given to different data, or much of the data has an id in each origin."""
+    """Name tasks by their data if one id has different data, or much of the data has several ids."""
     described = [answer for answer in answers if answer.data]
-    keys = sorted(set.intersection(*(set(answer.data) for answer in described))) if described else []
+    key_sets = {frozenset(answer.data) for answer in described}
+    keys = sorted(frozenset.intersection(*key_sets)) if described else []
     first: dict[str | None, Answer] = {}
     one_origin = len({(answer.origin, answer.project) for answer in described}) == 1
     if not keys or (one_origin and all(first.setdefault(a.task, a).data == a.data for a in described)):
@@ -76,7 +77,10 @@ def _one_name_per_task(answers: list[Answer], reading: Reading) -> list[Answer]:
 
 
 def _one_name_per_worker(answers: list[Answer], reading: Reading) -> list[Answer]:
-    """Everyone is user 1 on their own install, so one user seems to annotate a task anew in each file."""
+    """Name workers by their files if each used their own install, on which everyone is user 1."""
+    origins = list(dict.fromkeys(str(answer.origin) for answer in answers))
+    if len(origins) < 2:
+        return answers
     first: dict[object, Answer] = {}
     shared = differing = 0
     for answer in (answer for answer in answers if answer.identity is not None):
@@ -90,12 +94,9 @@ def _one_name_per_worker(answers: list[Answer], reading: Reading) -> list[Answer
                 differing = len(answers)  # Two exports of one install could not disagree so.
     if 2 * differing <= shared:
         return answers
-    origins = list(dict.fromkeys(str(answer.origin) for answer in answers))
     names = dict(zip(origins, file_workers([Path(origin) for origin in origins]), strict=True))
-    users = {
-        origin: {answer.worker for answer in answers if answer.origin == origin} - {None}
-        for origin in origins
-    }
+    pairs = {(str(answer.origin), answer.worker) for answer in answers if answer.worker is not None}
+    users = Counter(origin for origin, _ in pairs)
     _log.warning(
         "One user id has different annotations of the same tasks in several files, so each file is "
         "taken to be from an install of its own. If that is one person, add --worker annotator"
@@ -103,7 +104,7 @@ def _one_name_per_worker(answers: list[Answer], reading: Reading) -> list[Answer
     reading.roles["worker"] = "the file's name, and the user if it has several"
 
     def name(origin: str, user: str | None) -> str | None:
-        return user and (names[origin] if len(users[origin]) == 1 else f"{names[origin]}/{user}")
+        return user and (names[origin] if users[origin] == 1 else f"{names[origin]}/{user}")
 
     return [answer._replace(worker=name(str(answer.origin), answer.worker)) for answer in answers]
 

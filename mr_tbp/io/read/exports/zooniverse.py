@@ -13,7 +13,6 @@ from mr_tbp.io.read.exports.answers import (
     Labels,
     Reading,
     Unusable,
-    column,
     filled,
     flatten,
     is_true,
@@ -32,12 +31,10 @@ _UNKNOWN, _FAILED = "unknown answer label", Unusable("the exporter's error text"
 
 def answers(cells: Cells, table: Table, reading: Reading) -> Sheet:
     options = reading.options
-    task = [column(name, table) for name in options.given("task") or ["subject_ids"]]
-    worker = column(options.worker or "user_name", table)
+    task, worker = reading.ids(table, "subject_ids", "user_name")
     number, given, workflow, gold = (
         optional(name, table) for name in ("classification_id", "annotations", "workflow_id", "gold_standard")
     )
-    reading.note(task, worker)
     rows = filled(cells, [*task, worker, number, given, workflow, gold])
     # The names of logged-out volunteers change with each export, so they cannot show a repeated row.
     rows = rows.filter(_are_new(rows[str(number)] + " " + rows[task[0]], reading))
@@ -100,9 +97,8 @@ def _entries(annotations: Any, workflow: str) -> Iterator[tuple[str, Any]]:
     for annotation in annotations:
         value = annotation.get("value", annotation if "error" in annotation else None)
         for item in value if isinstance(value, list) else [value]:
-            if (
-                isinstance(item, dict) and "task" in item and item is not annotation
-            ):  # A combo task holds others.
+            # A combo task holds other tasks.
+            if isinstance(item, dict) and "task" in item and item is not annotation:
                 yield from _entries([item], workflow)
             else:
                 yield f"{workflow}.{annotation.get('task')}".removeprefix("."), item

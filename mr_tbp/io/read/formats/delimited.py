@@ -36,7 +36,7 @@ def quick_csv(data: bytes, layout: Layout, final: bool) -> Cells | None:
         data, tail = data[:end], data[end:]
     names = column_names(layout)
     if len(names) > 16 and data.count(b"\n") * len(names) > 8 * len(data):
-        return None  # Polars would fill up masses of empty lines.
+        return None  # Polars would pad each of many empty lines to the full width.
     try:
         frame = pl.read_csv(
             data,
@@ -76,7 +76,7 @@ def _well_quoted(data: bytes, separator: str) -> int:
 
 
 def _may_be_cut_short(frame: pl.DataFrame, layout: Layout) -> bool:
-    """Polars fills up a line of one cell, such as a footer, and it would pass for a task."""
+    """Whether a line has only one cell, as a footer does. Polars pads it, so it would pass for a task."""
     if frame.width < 2 or not frame.to_series(1).has_nulls() or layout.shape == "wide":
         return False
     first, *others = frame.columns

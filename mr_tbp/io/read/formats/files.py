@@ -5,7 +5,6 @@ import io
 import json
 import logging
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from typing import IO, Any
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.cells import TOO_LONG, Cells, Table
+from mr_tbp.io.read.formats.damage import GZIP_ERRORS, damaged_if
 from mr_tbp.io.read.formats.splitting import split_pieces
 from mr_tbp.io.read.layouts.columns import CLAIMS
 from mr_tbp.io.read.layouts.detect import detect_layout
@@ -30,7 +30,7 @@ _WHOLE_JSON = re.compile(rb"\s*(\[\s*([\[\]{]|\Z)|\{([^\n]*[\[{,])?[ \t\r]*\n)")
 
 @contextmanager
 def open_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Iterator[Table]:
-    """The content tells the format. Text is read straight through, so a pipe will do."""
+    """Open a file, whose format is told from its content. Text is read without seeking, so pipes work."""
     with path.open("rb") as file:
         yield _watched_table(file, path, options, roles)
 
@@ -48,23 +48,22 @@ def _watched_table(file: IO[bytes], path: Path, options: ReadOptions, roles: Seq
     def watched(chunks: Iterator[Cells]) -> Iterator[Cells]:
         with _naming_faults(path):
             for cells in chunks:
-                if size:
+                if size and not file.closed:  # A decoder closes its file at the end.
                     _log.debug("Reading %s", path.name, extra={"done": file.tell() / size})
                 yield cells
 
     with _naming_faults(path):
         table = _table(file, path, options, roles)
     # Parquet files and workbooks are read by their own libraries, and a pipe has no size.
-    size = path.stat().st_size if file.seekable() and file.tell() else 0
+    size = path.stat().st_size if not file.closed and file.seekable() and file.tell() else 0
     return replace(table, chunks=watched(table.chunks))
 
 
 @contextmanager
 def _naming_faults(path: Path) -> Iterator[None]:
     try:
-        yield
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is damaged or cut off: {error}") from None
+        with damaged_if(path, *GZIP_ERRORS):
+            yield
     except UnicodeError as error:
         raise InputError(
             f"{path} is not in the encoding that it is read in ({error}); see --encoding"
@@ -73,9 +72,7 @@ def _naming_faults(path: Path) -> Iterator[None]:
 
 def _table(stream: Any, path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
     magic = stream.peek(8)[:8]
-    if magic.startswith(b"PAR1") and (
-        path.suffix.lower() in (".parquet", ".pq") or not magic.decode("latin-1").isprintable()
-    ):
+    if is_parquet(magic) or (magic.startswith(b"PAR1") and path.suffix.lower() in (".parquet", ".pq")):
         from mr_tbp.io.read.formats.frames import parquet_table
 
         return parquet_table(path, options, roles)
@@ -107,8 +104,13 @@ def _table(stream: Any, path: Path, options: ReadOptions, roles: Sequence[str]) 
     return json_table(chain([head], iter(lambda: stream.read(CHUNK_BYTES), b"")), str(path), options, roles)
 
 
+def is_parquet(head: bytes) -> bool:
+    """A CSV header may start with PAR1 too, but goes on in printable characters."""
+    return head.startswith(b"PAR1") and not head[:8].decode("latin-1").isprintable()
+
+
 def _is_whole_json(head: bytes, names_workers: bool) -> bool:
-    """As against CSV or JSON Lines. One line alone may be an object that holds the whole table."""
+    """Whether this starts one JSON document, rather than CSV or JSON Lines. It may be a single line."""
     line = head.strip()
     one_claim = names_workers and line.endswith(b"}") and line.count(b"{") + line.count(b"[") == 1
     return (line.startswith(b"{") and b"\n" not in line and not one_claim) or bool(_WHOLE_JSON.match(head))

@@ -11,6 +11,7 @@ import polars as pl
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.cells import Cells, Table, column_names, numbered
+from mr_tbp.io.read.formats.damage import POLARS_ERRORS, damaged_if
 from mr_tbp.io.read.formats.json_text import cell_text
 from mr_tbp.io.read.id_types import pandas_types, polars_types
 from mr_tbp.io.read.layouts.columns import CLAIMS
@@ -31,28 +32,25 @@ Fetch = Callable[[list[int]], Iterable[pl.DataFrame]]
 def parquet_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Table:
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False, low_memory=True)
 
-    def guarded(read: Callable[[], Iterable[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
-        try:
-            yield from read()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise InputError(f"{path} is damaged or cut off: {str(error).splitlines()[0]}") from None
+    with damaged_if(path, *POLARS_ERRORS, OSError):
+        head = scan.head(_SAMPLE_ROWS).collect()
 
     def fetch(places: list[int]) -> Iterator[pl.DataFrame]:
         if len(head) < _SAMPLE_ROWS:  # The sample is the whole file.
             yield from head[:, places].iter_slices()
             return
-        total, rows = next(guarded(lambda: [scan.select(pl.len()).collect()])).item(), 0
-        for frame in guarded(lambda: scan.select(pl.nth(places)).collect_batches(chunk_size=BATCH_ROWS)):
-            rows += len(frame)
-            _log.debug("Reading %s", path.name, extra={"done": rows / max(total, 1)})
-            yield frame
+        with damaged_if(path, *POLARS_ERRORS, OSError):
+            total, rows = scan.select(pl.len()).collect().item(), 0
+            for frame in scan.select(pl.nth(places)).collect_batches(chunk_size=BATCH_ROWS):
+                rows += len(frame)
+                _log.debug("Reading %s", path.name, extra={"done": rows / total})
+                yield frame
 
-    head = next(guarded(lambda: [scan.head(_SAMPLE_ROWS).collect()]))
     return _table(str(path), head.columns, head.get_columns(), fetch, options, roles, partition_columns(path))
 
 
 def frame_table(source: Any, options: ReadOptions, roles: Sequence[str]) -> Table:
-    """Also from a dict of columns, a list of records, or a mapping or series by task."""
+    """A table from a data frame, a dict of columns, a list of records, or a mapping or series by task."""
     name = "the table" if roles == CLAIMS else f"the table of {roles[1]}s"
     if hasattr(source, "iloc"):
         return _pandas_table(source, name, options, roles)
@@ -98,7 +96,7 @@ def _pandas_table(frame: Any, name: str, options: ReadOptions, roles: Sequence[s
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Polars' own conversion needs pyarrow for most types."""
+    """A pandas column in Polars, whose own conversion needs pyarrow for most types."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iufb":
         return pl.Series(column.to_numpy())
@@ -129,7 +127,7 @@ def _objects(values: list[Any]) -> pl.Series:
 
 
 def _plain(value: Any) -> Any:
-    """As a value of JSON."""
+    """A Python or NumPy value as one that JSON can hold."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

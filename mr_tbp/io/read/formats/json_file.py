@@ -38,7 +38,7 @@ def json_table(blocks: Iterator[bytes], name: str, options: ReadOptions, roles: 
     sample = [value for _, value in first[:SAMPLE_ROWS]]
     layout = records_layout(sample, options, name, roles, partition_columns(name))
     if layout.shape not in ("rows", *RECORD_EXPORTS):
-        unit = "object"  # These know a row by its number, and many objects may share a line.
+        unit = "object"  # Wide tables need a number per row, and many objects may share a line.
 
     def cells_of(values: Values) -> Cells:
         if layout.shape in RECORD_EXPORTS:
@@ -74,7 +74,7 @@ class _Reader:
         return InputError(f"{self._name}, line {line}: {reason}")
 
     def fill(self) -> bool:
-        """Read as much again, so that a large value is parsed only a few times. False at the end."""
+        """Double the buffered text, so that a large value is parsed only a few times. False at the end."""
         if self._ended and not self._text:
             if self._in_array:
                 raise InputError(f"{self._name}, line {self._line - 1}: the JSON is cut off")
@@ -110,7 +110,7 @@ class _Reader:
         return found
 
     def _value(self, decoder: json.JSONDecoder, place: int) -> tuple[Any, int]:
-        """The value that starts here, and its end. That is 0 if more has to be read."""
+        """The value that starts here and where it ends. The end is 0 if more has to be read."""
         text = self._text
         unsure = len(text) + 1 if self._ended else len(text) - _LONGEST_TOKEN
         try:
@@ -133,7 +133,7 @@ class _Reader:
         return value, end if end < unsure else 0
 
     def flat_objects(self, layout: Layout) -> Cells | None:
-        """Objects with none inside them become JSON Lines, for Polars. A wrong cut would fail to parse."""
+        """Parse flat objects with Polars, as JSON Lines. None if the cuts between them prove wrong."""
         end = self._text.rfind("}") + 1
         data = self._text[:end].encode()
         lines = _BETWEEN_OBJECTS.sub(b"}\n{", data.replace(b"\n", b"\t")).lstrip(b", \t\r")

@@ -30,7 +30,7 @@ def quick_json(data: bytes, layout: Layout) -> Cells | None:
     if nested or len(frame) != lines or frame.to_series().has_nulls():
         return None
     if b"\\u" in data and any(column.str.contains("\0", literal=True).any() for column in frame):
-        return None  # Polars makes this of half a surrogate pair, and different ids would be alike.
+        return None  # Polars turns half a surrogate pair into NUL, so ids could collide.
     return Cells(numbered(frame), [], lines)
 
 
@@ -50,7 +50,7 @@ def careful_json(data: bytes, layout: Layout) -> Cells:
 
 
 def json_cells(records: Iterable[tuple[int, object, str]], layout: Layout) -> Cells:
-    """From each record's number, its value or error, and its text. Lists and objects stay as JSON."""
+    """Each record is its line, its value or error, and its text. Lists and objects stay JSON text."""
     keys = _json_keys(layout)
     ids = (
         []
@@ -66,9 +66,9 @@ def json_cells(records: Iterable[tuple[int, object, str]], layout: Layout) -> Ce
         if record and record.keys().isdisjoint(keys):
             rejected.append(Rejected(number, f"the object has none of the keys {', '.join(keys)}", text))
             continue
-        if nested := [key for key in ids if isinstance(record.get(key), list | dict)]:
+        if nested := [key for key in ids if type(record.get(key)) in (list, dict)]:
             rejected.append(Rejected(number, f"{nested[0]} holds a list or an object", text))
             continue
-        rows.append([*(cell_text(record.get(key)) for key in keys), number])
+        rows.append([*map(cell_text, map(record.get, keys)), number])
     schema = dict.fromkeys(keys, pl.String) | {LINE: pl.Int64}
     return Cells(pl.DataFrame(rows, schema, orient="row"), rejected)

@@ -24,7 +24,7 @@ def too_deep(data: bytes) -> bool:
 
 
 def loads(data: bytes | str) -> Any:
-    """Raises a ValueError whose text can be shown to the user."""
+    """Parse JSON, or raise a ValueError whose text can be shown to the user."""
     if too_deep(data.encode() if isinstance(data, str) else data):
         raise ValueError(TOO_DEEP)
     try:
@@ -38,12 +38,14 @@ def loads(data: bytes | str) -> Any:
 
 
 def scalar_text(value: Any) -> str | None:
-    """None for null, a list or an object."""
+    """A JSON value as text, or None for null, a list or an object."""
     if isinstance(value, str):
         # JSON can escape half of a surrogate pair, which no UTF-8 text holds.
         return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if value is None or isinstance(value, list | dict):
         return None
+    if type(value) is int:
+        return str(value)
     # Numbers as Polars writes them, whichever of the two parses a line.
     return np.format_float_positional(value, trim="-") if isinstance(value, float) else json.dumps(value)
 

@@ -12,7 +12,7 @@ from mr_tbp.io.read.layouts.layout import NoHeader
 from mr_tbp.io.read.layouts.nested import under
 from mr_tbp.io.read.options import ReadOptions
 
-_CLEAR = 0.8  # Claims on one task must differ at most this much of what one worker's claims do.
+_CLEAR = 0.8  # The spread within a task must be under this share of the spread within a worker.
 
 
 def entries(
@@ -73,7 +73,7 @@ def _by_both(document: dict[str, Any], options: ReadOptions, name: str) -> tuple
 
 
 def _outer_role(document: dict[str, Any], name: str) -> str:
-    """The claims on one task are more alike than those of one worker."""
+    """Whether the outer keys are tasks or workers. A task's claims are more alike than a worker's."""
     rows = [
         (outer, inner, cell_text(label)) for outer, row in document.items() for inner, label in row.items()
     ]

@@ -8,14 +8,14 @@ from mr_tbp.io.read.formats.json_lines import careful_json, quick_json
 from mr_tbp.io.read.layouts.layout import Layout
 from mr_tbp.io.read.options import MAX_LINE_BYTES
 
-_FEW_BYTES = 2048  # Up to here, Python is done before Polars has started.
+_FEW_BYTES = 2048  # Python parses this much in less time than a call to Polars takes.
 _PIECE_BYTES = 2**19
-# Polars would try to unpack lines that start so.
+# Polars would take text that starts with these bytes for compressed data.
 _COMPRESSED = b"x^", b"x\x01", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5/\xfd"
 
 
 def split_cells(data: bytes, layout: Layout, final: bool = True) -> Cells:
-    """Lines count from 1. Unless `final`, more lines may follow."""
+    """Split lines into cells, numbering them from 1. Unless `final`, more lines may follow."""
     if cells := _quick(data, layout, final):
         return cells
     return careful_json(data, layout) if layout.separator is None else careful_csv(data, layout, final)

@@ -12,6 +12,7 @@ import polars as pl
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.cells import Cells, Table, column_names, numbered
+from mr_tbp.io.read.formats.damage import damaged_if
 from mr_tbp.io.read.layouts.columns import CLAIMS, candidates, listed
 from mr_tbp.io.read.layouts.detect import SAMPLE_ROWS, table_layout
 from mr_tbp.io.read.layouts.partitions import partition_columns
@@ -30,6 +31,8 @@ def workbook_table(path: Path, options: ReadOptions, roles: Sequence[str]) -> Ta
         tables = {
             s: table for s, table in tables.items() if not candidates("worker", table.layout.names)
         } or tables
+    if options.wide:  # Any sheet can be read as wide, but one of a single column holds notes.
+        tables = {sheet: table for sheet, table in tables.items() if len(table.layout.names) > 1} or tables
     if len(tables) > 1 and options.worker_per != "sheet":
         fix = (
             "choose one with --sheet, or say --worker-per sheet"
@@ -46,12 +49,12 @@ def sheet_tables(
     path: Path, options: ReadOptions, roles: Sequence[str]
 ) -> tuple[dict[str, Table], dict[str, InputError]]:
     """By sheet: those that have these columns, and what is wrong with the others that are not empty."""
-    try:
+    with damaged_if(
+        path, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, fastexcel.FastExcelError
+    ):
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
         frames = {sheet: _cells(book, sheet) for sheet in book.sheet_names if options.sheet in (None, sheet)}
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, fastexcel.FastExcelError) as error:
-        raise InputError(f"{path} is damaged or cut off: {str(error).splitlines()[0]}") from None
     if not frames:
         raise InputError(f"{path} has no sheet {options.sheet!r}; its sheets are {listed(book.sheet_names)}")
     tables, errors = {}, {}
@@ -73,7 +76,7 @@ def sheet_tables(
 
 
 def _check_size(path: Path) -> None:
-    """Before the workbook is unpacked into memory, where a sheet takes a full rectangle of cells."""
+    """Refuse a workbook that is too large for memory, where a sheet takes a full rectangle of cells."""
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{path} is a zip archive, and no xlsx workbook; unpack it, or save it as xlsx")
@@ -81,7 +84,7 @@ def _check_size(path: Path) -> None:
             limit = f"{MAX_WORKBOOK_BYTES >> 20} MB, which is the limit"
             raise InputError(f"{path} unpacks to more than {limit}; save the sheet as CSV")
         for member in archive.infolist():
-            # Reading to the end shows a false size too.
+            # Each member is read to its end, which also exposes one that misstates its size.
             far = sum(bool(_FAR_CELL.search(block)) for block in _blocks(archive, member))
             if far and "worksheets/" in member.filename and _area(_blocks(archive, member)) > MAX_SHEET_CELLS:
                 limit = f"{MAX_SHEET_CELLS:,} cells, which is the limit"
@@ -89,7 +92,7 @@ def _check_size(path: Path) -> None:
 
 
 def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """They overlap, so that no cell's name is cut in two."""
+    """The member in blocks that overlap, so that no cell's name is cut in two."""
     before = b""
     with archive.open(member) as content:
         while block := content.read(2**22):

@@ -36,12 +36,9 @@ _USUAL = {
 }
 _RANKS = {role: [set(rank.split()) for rank in ranks] for role, ranks in _USUAL.items()}
 
-RECORD_EXPORTS = (
-    "label_studio",
-    "sagemaker",
-    "prodigy",
-    "argilla",
-)  # Their readers take JSON objects as they are.
+# The exports whose readers take JSON objects as they are, and not as rows of cells.
+RECORD_EXPORTS = "label_studio", "sagemaker", "prodigy", "argilla"
+# A header is a platform's if it has a column that starts with each of these.
 _EXPORTS = {
     "mturk": ("HITId", "WorkerId", "Answer."),
     "toloka": ("INPUT:", "OUTPUT:"),
@@ -99,7 +96,7 @@ def matching(wanted: str, names: Sequence[str]) -> list[str]:
 
 
 def _inner_names(name: str) -> set[str]:
-    """A path goes by its end, and a list by the singular: `annotations.user` and `annotator_labels`."""
+    """The names that a path or a list may stand for: `annotations.user` is `user`, `labels` is `label`."""
     parts = name.split(".")
     ends = {plain("".join(parts[start:])) for start in range(len(parts))}
     if re.search(r"(?i)[\s_](labels|answers|ratings|annotations|responses)$", name):
@@ -114,7 +111,10 @@ def candidates(
     inner: bool = False,
     surely: bool = False,
 ) -> list[str]:
-    """With `inner` the names are of paths and lists. With `surely` the vaguest names do not count."""
+    """The names that may play this role.
+
+    With `inner` they are dotted paths and lists. With `surely` the vaguest usual names do not count.
+    """
     if role in ("worker", "label") and options.given(role):
         return matching(options.given(role)[0], names)
     if given := options.given(role):

@@ -18,7 +18,6 @@ from mr_tbp.io.read.layouts.pairs import pairs_layout, side_columns
 from mr_tbp.io.read.layouts.surveys import is_qualtrics
 from mr_tbp.io.read.layouts.wide import wide_layout
 from mr_tbp.io.read.options import MAX_COLUMNS, ReadOptions
-from mr_tbp.kinds.values import Spelling
 
 TITLE_ROWS = 50  # The header is among this many first rows.
 SAMPLE_ROWS = 1000
@@ -32,7 +31,7 @@ def detect_layout(
     roles: Sequence[str] = CLAIMS,
     partition: Constants = UNPARTITIONED,
 ) -> Layout:
-    """From the first whole lines of CSV, TSV or JSON Lines, in UTF-8."""
+    """The layout, judged from the first whole lines of CSV, TSV or JSON Lines in UTF-8."""
     lines = head.split(b"\n", 4 * SAMPLE_ROWS)[: 4 * SAMPLE_ROWS]
     text = [line.removeprefix(BOM).decode(errors="replace") + "\n" for line in lines]
     first = next((line.strip() for line in text if line.strip()), None)
@@ -44,11 +43,17 @@ def detect_layout(
         return _json_layout(lines, options, name, roles, partition)
     for number, line in enumerate(text[:3], 1):
         if re.match(r"\s*\[\s*(\{|$)", line):
+            if number == 1:
+                raise InputError(
+                    f"{name} is a JSON array, and not an object a line; convert it with `jq -c '.[]'`"
+                )
             raise InputError(f"{name} has JSON from line {number}; remove the text around it")
 
     separator = HIVE_SEPARATOR if HIVE_SEPARATOR in first else _separator(text, options, roles)
     rows, ends = _grid(text, separator, SAMPLE_ROWS)
-    layout = table_layout(rows, options, name, roles, partition, {";": ".,", ",": ""}.get(separator, ","))
+    # Between commas, 1,200 can only be twelve hundred. Files with semicolons may use either mark for either.
+    doubtful = {";": ".,", ",": ""}.get(separator, ",")
+    layout = table_layout(rows, options, name, roles, partition, doubtful)
     taken = ends[layout.header_lines - 1] if layout.header_lines else 0
     return replace(
         layout,
@@ -71,7 +76,7 @@ def _grid(text: list[str], separator: str, count: int) -> tuple[Grid, list[int]]
 
 
 def _separator(text: list[str], options: ReadOptions, roles: Sequence[str]) -> str:
-    """The one that reveals a header, or else the one that splits the rows most evenly."""
+    """The separator that reveals a header, or else the one that splits the rows most evenly."""
     evenness = {}
     for separator in ",\t;|":
         rows = _grid(text, separator, TITLE_ROWS)[0]
@@ -96,7 +101,7 @@ def table_layout(
     doubtful: str = "",
     titled: bool = True,
 ) -> Layout:
-    """From a table's first rows. Unless `titled`, the very first is the header."""
+    """The layout, judged from a table's first rows. If `titled`, a title may stand above the header."""
     if titled and roles == CLAIMS and (numbered := _by_number(rows, options, partition)):
         names, options, header_lines = numbered
     else:
@@ -106,23 +111,20 @@ def table_layout(
     width = max(map(len, [names, *body]))
     if width > MAX_COLUMNS:
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit")
-    spelling = Spelling(options.decimal, doubtful, options.missing, options.split, options.order)
-    usual_width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
-    layout = Layout(
-        tuple(names), spelling=spelling, width=max(len(names), usual_width), header_lines=header_lines
-    )
+    usual_width = max(len(names), Counter(map(len, body)).most_common(1)[0][0] if body else 0)
+    spelling = options.spelling(doubtful)
+    layout = Layout(tuple(names), spelling=spelling, width=usual_width, header_lines=header_lines)
 
-    if roles == CLAIMS and not options.wide and (export := export_of(names)):
-        return replace(layout, shape=export)
-    if (
-        roles == CLAIMS
-        and not options.wide
-        and (pairs := pairs_layout(layout, body, options, name, partition))
-    ):
-        return pairs
+    if roles == CLAIMS and not options.wide:
+        if export := export_of(names):
+            return replace(layout, shape=export)
+        if pairs := pairs_layout(layout, body, options, name, partition):
+            return pairs
     try:
         if options.wide:
-            raise InputError(f"{name} is no sheet of tasks by workers")
+            raise InputError(
+                f"{name} is no sheet of tasks by workers" if body else f"{name} has only a header"
+            )
         return long_layout(layout, body, options, name, roles, partition)
     except Misread:
         raise
@@ -178,7 +180,7 @@ def _header_row(rows: Grid, options: ReadOptions, roles: Sequence[str]) -> int:
     for place, row in enumerate(rows):
         if _recognised(row, options, roles) or is_qualtrics(row):
             return place
-    # A title fills few of the columns. So may the first row of a sheet with no header, but with labels.
+    # Skip rows that fill few columns, as titles do, unless their cells look like the labels below.
     used = len({place for row in rows for place, cell in enumerate(row) if cell})
     for least in max(2, used - 1), max(2, used // 2 + 1), 0:
         for place, row in enumerate(rows):
@@ -208,19 +210,14 @@ def _json_layout(
 def records_layout(
     values: list[Any], options: ReadOptions, name: str, roles: Sequence[str], partition: Constants
 ) -> Layout:
-    """From the first values of a JSON file."""
+    """The layout, judged from the first values of a JSON file."""
     records = [value for value in values if isinstance(value, dict)]
     if not records:
         raise NoHeader(f"{name} holds no JSON object")
-    names = list(dict.fromkeys(str(scalar_text(key)) for record in records for key in record))[
-        : MAX_COLUMNS + 1
-    ]
+    keys = dict.fromkeys(key for record in records for key in record)
+    names = list(dict.fromkeys(str(scalar_text(key)) for key in keys))[: MAX_COLUMNS + 1]
     if roles == CLAIMS and not options.wide and (export := export_of_record(records[0])):
-        return Layout(
-            tuple(names),
-            export,
-            spelling=Spelling(options.decimal, "", options.missing, options.split, options.order),
-        )
+        return Layout(tuple(names), export, spelling=options.spelling())
     rows = [[cell_text(record.get(key)) or "" for key in names] for record in records]
     return replace(
         table_layout([names, *rows], options, name, roles, partition, titled=False), header_lines=0

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.layouts.columns import IDS, SIDES, listed
@@ -47,12 +48,12 @@ class Layout:
     across: str | None = None  # The role that the headings of a wide table play.
     by_side: bool = False  # The label of a comparison names the side that won, and not the item.
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """Every name that plays a role."""
         return list(dict.fromkeys([*self.columns.values(), *self.key, *self.workers, *self.labels]))
 
-    @property
+    @cached_property
     def used(self) -> list[str]:
         """The table's own columns that are read."""
         own = (self.paths.get(name, [name])[0] for name in self.sources if name not in self.constants)
@@ -66,13 +67,13 @@ class Layout:
     def names_workers(self) -> bool:
         return self.shape != "rows" or "worker" in self.columns or self.keyed == "worker"
 
-    @property
+    @cached_property
     def private(self) -> bool:
         """Whether a whole row may hold what must not reach the output."""
         return self.shape != "rows" or self.nested or bool(set(self.names) - {"", *self.used})
 
     def at(self, path: str | os.PathLike[str]) -> "Layout":
-        """For another part of the same partitioned table."""
+        """This layout for another file of the same partitioned table."""
         values = partition_columns(path)
         return replace(self, constants={name: values.get(name) for name in self.constants})
 

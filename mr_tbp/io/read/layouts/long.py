@@ -56,7 +56,7 @@ def long_layout(
 
 
 def _ids_are_listed(sample: Sample, ids: list[str], worker: str, label: str, split: str | None) -> bool:
-    """A task may be called `(3, 4)`, and a worker `Lee, A`. They are lists only beside as many labels."""
+    """Whether id cells hold lists. `(3, 4)` or `Lee, A` is one id, unless the labels are lists too."""
     only_lists = {type(value) for value in sample.values(label) if value is not None} == {list}
     if sample.holds_lists(worker) or (only_lists and any(map(sample.holds_lists, ids))):
         return True
@@ -91,7 +91,7 @@ def _check_ids(sample: Sample, ids: list[str], name: str) -> None:
 
 
 def _check_coordinates(sample: Sample, layout: Layout, name: str) -> None:
-    """Two or four numbers in each cell of one worker are a place, and must not be averaged."""
+    """Refuse cells that all hold two or four numbers: those are coordinates, not to be averaged."""
     column = layout.columns["label"]
     values = list(filter(None, items(sample.values(column)) if layout.listed_ids else sample.values(column)))
     texts = list(filter(None, sample.cells(column)))

@@ -3,7 +3,8 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from mr_tbp.io.read.formats.json_text import loads, scalar_text
@@ -65,8 +66,13 @@ def _as_json(value: Any) -> Any:
     raise ValueError("this is no JSON value")
 
 
-def shape_named(names: Sequence[str]) -> str | None:
+def shape_named(names: Iterable[str]) -> str | None:
     """The shape whose coordinates these keys or columns are, if any."""
+    return _shape_named(tuple(names))
+
+
+@lru_cache(1024)
+def _shape_named(names: tuple[str, ...]) -> str | None:
     bare = {name.lower().replace("_", "") for name in names}
     for shape, marks in _SHAPES.items():
         if any(bare.issuperset(mark.split()) for mark in marks):
@@ -77,7 +83,8 @@ def shape_named(names: Sequence[str]) -> str | None:
 def shape_of(value: Any) -> str | None:
     """What was drawn or marked, if this object or list is a place in an image or a text."""
     if isinstance(value, dict):
-        return shape_named([key for key, item in value.items() if _is_place(key, item)])
+        # The keys alone rule out most objects, and cost less to check than the values.
+        return shape_named(value) and shape_named(key for key, item in value.items() if _is_place(key, item))
     if isinstance(value, list) and len(value) > 1 and all(map(is_number, value[:2])):
         return {2: "a point or a span", 3: "a span", 4: "a box"}.get(len(value), "an outline")
     return None
@@ -116,6 +123,8 @@ def labels_in(value: Any, within: bool = False) -> list[str | None]:
         return [scalar_text(value)]
     if within and (shape := shape_of(value)):
         raise NotALabel(f"{shape}; {NOT_MERGED}")
+    if all(type(item) is str for item in value):
+        return list(map(scalar_text, value))
     return [label for item in value for label in labels_in(item, within=True)]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import polars as pl
@@ -20,13 +20,13 @@ _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 class Sample:
     def __init__(self, names: Sequence[str], body: Grid) -> None:
-        self.names, self._body = list(names), body
-        opened = {
-            place for row in body for place, cell in enumerate(row[: len(names)]) if cell.startswith(OPENINGS)
-        }
+        self.names, self._rows = list(names), len(body)
+        # Rows may be shorter or longer than the header.
+        self._columns = list(islice(zip_longest(*body, fillvalue=""), len(names)))
+        opened = [place for place, cells in enumerate(self._columns) if _has_opening(cells)]
         self._values = {
             names[place]: list(map(parsed, islice(filter(None, self.cells(names[place])), _NESTED_ROWS)))
-            for place in sorted(opened)
+            for place in opened
             if names[place]
         }
         self.paths: dict[str, list[str]] = {}
@@ -35,13 +35,13 @@ class Sample:
             self.paths |= {".".join(path): list(path) for path in islice(found, _MOST_PATHS)}
         self.paths = {name: path for name, path in self.paths.items() if name not in names}
 
-    def cells(self, name: str) -> list[str]:
-        """Blank unless it is a column of the table's own."""
-        place = self.names.index(name) if name in self.names else None
-        return [row[place] if place is not None and place < len(row) else "" for row in self._body]
+    def cells(self, name: str) -> Sequence[str]:
+        """A column's cells, which are all blank for a dotted path or a partition column."""
+        own = name in self.names and (place := self.names.index(name)) < len(self._columns)
+        return self._columns[place] if own else [""] * self._rows
 
     def values(self, name: str, split: str | None = None) -> list[Any]:
-        """Empty unless the column holds lists or objects, or `split` makes lists of its cells."""
+        """A column's lists and objects, or the lists that `split` makes. Empty if it has none."""
         top, *keys = self.paths.get(name, [name])
         if split and top not in self._values:
             return [cell.split(split) for cell in self.cells(name) if cell]
@@ -55,10 +55,10 @@ class Sample:
 
     def repeats(self, names: Sequence[str]) -> int:
         """How many rows have the same cells here as an earlier one."""
-        return len(self._body) - len(set(zip(*map(self.cells, names), strict=True)))
+        return self._rows - len(set(zip(*map(self.cells, names), strict=True)))
 
     def decimal_mark(self, names: Sequence[str]) -> str | None:
-        """That of these columns. Plain numbers are judged here, which saves milliseconds a file."""
+        """These columns' decimal mark. Plain numbers are judged here, which saves milliseconds a file."""
         marked = [cell for name in names for cell in self.cells(name) if "." in cell or "," in cell]
         if not marked:
             return None
@@ -76,6 +76,10 @@ class Sample:
         return [wanted]
 
 
+def _has_opening(cells: Sequence[str]) -> bool:
+    return any(cell.startswith(OPENINGS) for cell in set(cells))
+
+
 def items(values: list[Any]) -> list[Any]:
-    """With each list's items in its place."""
+    """The values, with each list replaced by its items."""
     return [item for value in values for item in (value if isinstance(value, list) else [value])]

@@ -38,7 +38,7 @@ def is_qualtrics(names: Sequence[str]) -> bool:
 
 
 def is_form(names: Sequence[str]) -> bool:
-    """A time stamp may as well head the readings of several sensors, or a log of single claims."""
+    """Whether these are a form's responses. A time stamp alone is no proof: sensor logs have one too."""
     bare = set(map(plain, names))
     if is_qualtrics(names) or {"starttime", "completiontime"} <= bare:
         return True
@@ -63,7 +63,7 @@ def telling_columns(names: Sequence[str]) -> dict[str, int]:
 
 
 def why_no_response(columns: Mapping[str, pl.Series]) -> pl.Series:
-    """Null for a response. Qualtrics puts the questions' wording, and their import ids, under the header."""
+    """Why each row is no response, or null. Qualtrics puts wording and import ids under the header."""
     if "time" in columns:
         stamped = columns["time"].fill_null("").str.contains("[0-9]")
         return pl.select(pl.when(~stamped & stamped.any()).then(pl.lit("row with no time stamp"))).to_series()

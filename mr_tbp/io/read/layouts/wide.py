@@ -17,18 +17,8 @@ from mr_tbp.io.read.options import ReadOptions
 
 # Rows and columns that people keep beside the claims, and that would pass for a task or a worker.
 SUMMARIES = {"mean", "average", "avg", "median", "total", "totals", "grandtotal", "sum", "count"}
-_NOT_CLAIMS = SUMMARIES | {
-    "sd",
-    "std",
-    "majority",
-    "consensus",
-    "final",
-    "truth",
-    "gold",
-    "index",
-    "unnamed:0",
-}
-_NOT_CLAIMS |= {"note", "notes", "comment", "comments", "remarks", "text", "id", "timestamp"}
+_NOT_CLAIMS = SUMMARIES | {"sd", "std", "majority", "consensus", "final", "truth", "gold", "index"}
+_NOT_CLAIMS |= {"unnamed:0", "note", "notes", "comment", "comments", "remarks", "text", "id", "timestamp"}
 # Headings that show a row to be one claim, though they are too vague to choose a column by.
 _OF_ONE_CLAIM = re.compile(
     r"(person|who|student|player|volunteer|respondent|reviewer|grader|rater|annotator|worker|user|judge)(name|id|no|number)"
@@ -42,7 +32,7 @@ Headings = dict[int, str]  # By place.
 def wide_layout(
     layout: Layout, body: Grid, options: ReadOptions, name: str, titled: bool, partition: Constants
 ) -> Layout | None:
-    """None unless the user says so or the table is plainly one: a long table misnamed must not pass."""
+    """None unless the user says so or the table is plainly wide. A misnamed long table must not pass."""
     first = [*layout.names, *[""] * (layout.width - len(layout.names))]
     form = not options.task and options.worker_per in (None, "row") and surveys.is_form(first)
     patterned = several(options.label, first) and not candidates("worker", first, options)
@@ -117,7 +107,7 @@ def wide_layout(
 
 
 def _named_columns(free: Headings, across: str, options: ReadOptions, name: str) -> list[int]:
-    """Those of --label or, in one worker's table, one with a usual name."""
+    """The columns that --label names or, in one worker's table, the one with a label's usual name."""
     names = list(free.values())
     wanted = candidates("label", names, options) if options.label or across == "property" else []
     if options.label and not wanted:
@@ -185,17 +175,17 @@ def _id_columns(names: list[str], role: str, options: ReadOptions, name: str) ->
 
 
 def _is_long(others: list[str], options: ReadOptions) -> bool:
-    """From the headings beside the ids."""
+    """Whether the headings beside the ids are those of a table with one claim a row."""
     alike = len(others) > 1 and len({re.sub(r"\.[0-9]+$", "", name) for name in others if name}) == 1
     usual = candidates("worker", others) or candidates("label", others)
-    # Our own outputs count claims.
+    # A column called claims marks one of our own outputs.
     return bool(options.worker or options.label or "claims" in others or (usual and not alike))
 
 
 def _is_plainly_wide(
     first: list[str], free: Headings, columns: Columns, options: ReadOptions, name: str
 ) -> bool:
-    """Asks where it is wide in form, but may not be in sense."""
+    """Raises where the table has a wide one's form, but its columns may not be workers."""
     chosen, odd = columns.of_labels(_possible(free, "worker"))
     if sum(bool(columns.cells[place]) for place in chosen) <= max(1, 2 * len(odd)):
         return False

@@ -90,7 +90,7 @@ class Columns:
         return labels.issuperset(filled or first) and bool(first[0] or len(set(filled)) < max(2, len(filled)))
 
     def are_ids(self, column: list[str], rows: int) -> bool:
-        """All different, and either words that are no labels or a count of the rows."""
+        """Whether the cells all differ, and are either words that are no labels or a count of the rows."""
         words = self.numbers.keys().isdisjoint(column) and self.labels.isdisjoint(column)
         return len(set(column)) == rows and (words or _counts(column))
 
