@@ -1,11 +1,11 @@
 """The default for categories on real sets: its constants with sets left out, and what gold adds.
 
-    python -m benchmarks.consensus constants FOLDER
+    python -m benchmarks.consensus constants FOLDER [NAME...]
     python -m benchmarks.consensus gold FOLDER
 
 FOLDER has a folder per set, with claims.csv and truth.csv.
 
-`constants` tries each constant's values one at a time. A value is barred if a simulated crowd of
+`constants` tries the values of each constant, or of those named. A value is barred if a simulated crowd of
 tests/hard_crowds.py then fails. The middle value stands, unless another has a clearly smaller loss on the
 real sets. Each set is then scored under the values that the other sets chose.
 """
@@ -35,9 +35,9 @@ VALUES = {
     "LEAST_LIKENESS": (0.1, 0.2, 0.35),
     "VOTE_POWER": (1.0, 2.0, 3.0),
     "DISTRUST": (600.0, 2000.0, 6000.0),
-    "DISTRUST_VOTE_POWER": (0.0, 1.0, 2.0),
+    "LEAST_TRUST": (0.0, 0.02, 0.1),
     "BASE_HEAT": (1.5, 2.2, 3.3),
-    "SHARED_HEAT": (37.0, 55.0, 80.0),
+    "SHARED_HEAT": (22.0, 33.0, 50.0),
 }
 SEEDS = range(3), range(3, 6), range(6, 9)
 CLEARLY = 0.001  # Of the mean loss.
@@ -89,10 +89,10 @@ def failing_crowd():
     )
 
 
-def choose_constants(folder):
+def choose_constants(folder, names):
     sets, losses, tried = counted_sets(folder, SCORED), {}, {}
-    for name, values in VALUES.items():
-        for value in values:
+    for name in names or VALUES:
+        for value in VALUES[name]:
             change = () if value == getattr(constants, name) else ((name, value),)
             if change not in tried:
                 with under(change):
@@ -130,9 +130,12 @@ def with_gold(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = {"constants": choose_constants, "gold": with_gold}
-    parser.add_argument("command", choices=commands)
+    parser.add_argument("command", choices=["constants", "gold"])
     parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("names", nargs="*", metavar="NAME")
     options = parser.parse_args()
     logging.getLogger("mr_tbp").setLevel(logging.ERROR)
-    commands[options.command](options.folder)
+    if options.command == "constants":
+        choose_constants(options.folder, options.names)
+    else:
+        with_gold(options.folder)

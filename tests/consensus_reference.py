@@ -90,14 +90,18 @@ def probabilities(task, workers, shared):
         task, workers["slot"], shared["likeness"] * (shared["likeness"] >= constants.COPY_LIKENESS)
     )
     trust = 1 / (1 + constants.DISTRUST * hidden * (plain.sum() / weight.sum() - 1))
+    trust *= trust >= constants.LEAST_TRUST
     blend = trust * votes + (1 - trust) * np.bincount([label for _, label in task], plain, classes)
-    power = constants.VOTE_POWER + constants.DISTRUST_VOTE_POWER * (1 - trust)
-    heat = np.sqrt(constants.BASE_HEAT + constants.SHARED_HEAT * trust * rho * max(weight.sum() - 1, 0))
+    lure, accuracy = (workers[name][[w for w, _ in task]] for name in ("lure", "accuracy"))
+    right = (1 - lure) * accuracy + lure / classes
+    influence = np.abs(np.log(right * (classes - 1) / (1 - right))) + 1e-9
+    effective = (weight @ influence) ** 2 / (weight @ influence**2)
+    heat = np.sqrt(constants.BASE_HEAT + constants.SHARED_HEAT * trust * rho * max(effective - 1, 0))
     model = (prior + constants.RARE_FLOOR / (classes + 1)) * likelihood
-    odds = (model**trust * (1 + blend) ** power) ** (1 / heat)
+    odds, given = (model**trust * (1 + blend) ** constants.VOTE_POWER) ** (1 / heat), votes > 0
     second, first = np.sort(votes)[-2:]
     doubt = (constants.SPLIT_DOUBT + constants.THIN_DOUBT * classes / shared["tasks"]) * second / first
-    doubt, given = min(doubt, constants.MOST_DOUBT), votes > 0
+    doubt = min(doubt, constants.MOST_DOUBT)
     mixed = (1 - doubt) * odds / odds.sum() + doubt * given / given.sum()
     mixed[~given] = np.minimum(mixed[~given], mixed[given].max() * np.exp(-constants.UNCLAIMED_MARGIN))
     return mixed / mixed.sum()

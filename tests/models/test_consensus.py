@@ -235,3 +235,29 @@ def test_between_two_camps_the_vote_decides():
     clear = vote.truths_.query("not tied")["truth"]
     assert (fitted.truths_["truth"][clear.index] == clear).all()
     assert fitted.workers_["flag"].isna().all()
+
+
+def test_between_two_camps_a_tie_is_not_settled_for_the_larger():
+    crowd = hard_crowds.two_camps(np.random.default_rng(0), 1000, 5)
+    fitted, vote = mr_tbp.Consensus().fit(crowd.claims), mr_tbp.Majority(type="categorical").fit(crowd.claims)
+    assert (fitted.truths_["tied"] == vote.truths_["tied"]).all()
+    assert share_right(fitted, crowd) > np.mean(crowd.vote() == crowd.truth) - 0.015
+
+
+def test_a_sparse_league_in_a_small_file_does_not_capture_the_truths():
+    crowds = [hard_crowds.league(np.random.default_rng(seed), 7, 60, 2, 0.7, 20, 7) for seed in range(20)]
+    gains = [
+        share_right(mr_tbp.Consensus().fit(crowd.claims), crowd) - np.mean(crowd.vote() == crowd.truth)
+        for crowd in crowds
+    ]
+    assert np.mean(gains) > 0.03
+
+
+def test_workers_who_guess_add_no_shared_error():
+    """Five workers share some mistakes. Twenty more who guess must not make the answers seem less sure."""
+    random = np.random.default_rng(0)
+    crowd = hard_crowds.even(random, 1000, 2, 0.5, 25, 25)
+    looks = 2 * crowd.truth - 1 + random.normal(0, 0.7, 1000)
+    crowd = hard_crowds.replaced(crowd, 5, 1 * (random.normal(looks[crowd.task], 0.7) > 0))
+    fitted = mr_tbp.Consensus().fit(crowd.claims)
+    assert fitted.truths_["confidence"].mean() == pytest.approx(share_right(fitted, crowd), abs=0.02)

@@ -51,10 +51,15 @@ def agreement(sample: Block, watched: np.ndarray) -> tuple[np.ndarray, np.ndarra
     place = np.full(len(sample.workers), -1)
     place[watched] = np.arange(len(watched))
     rank = np.argsort(np.argsort(-np.bincount(sample.value), kind="stable")).clip(max=_LABELS)
-    who = np.where(sample.weight == 1, place[sample.worker], -1)
+    claims = np.flatnonzero((sample.weight == 1) & (place[sample.worker] >= 0))
+    starts, who, label = (
+        np.searchsorted(claims, sample.starts),
+        place[sample.worker[claims]],
+        sample.value[claims],
+    )
     agreed = np.zeros((len(watched), len(watched)))
     given = np.zeros((*agreed.shape, rank.max() + 1))
-    _count_pairs(sample.starts, who, sample.value, rank, agreed, given)
+    _count_pairs(starts, who, label, rank, agreed, given)
     tasks = given.sum(axis=2)
     shares = given[..., :_LABELS] / np.maximum(tasks, 1)[..., None]
     covariance = agreed / np.maximum(tasks, 1) - np.einsum("abl,bal->ab", shares, shares)
@@ -133,7 +138,7 @@ def find_league(parameters: Parameters, sample: Block) -> np.ndarray:
     across, _ = _pooled(sample, inside, outside)
     return league & bool(
         within > max(constants.LEAGUE_AGREEMENT, rest)
-        and rest > constants.LEAST_SIGNAL + constants.LIKENESS_SIGMAS / np.sqrt(pairs + 1)
+        and rest > constants.LEAST_SIGNAL + constants.LEAGUE_SIGMAS / np.sqrt(pairs + 1)
         and across < constants.LEAGUE_LINK * np.sqrt(within * rest)
     )
 
@@ -161,7 +166,9 @@ def weights(parameters: Parameters, block: Block, least: float = 0.0) -> np.ndar
     slot, likeness = parameters.workers["slot"], parameters.shared["likeness"]
     if not slot.any():
         return block.weight
-    return _weights(block.starts, slot[block.worker], block.weight, likeness * (likeness >= least))
+    weight, scratch = block.weight.copy(), (np.zeros(len(likeness)), np.empty(len(likeness), np.int64))
+    _discount(block.starts, slot.take(block.worker), likeness * (likeness >= least), weight, *scratch)
+    return weight
 
 
 def group_numbers(groups: Groups) -> np.ndarray:
@@ -187,28 +194,33 @@ def _count_pairs(
     given: np.ndarray,
 ) -> None:
     for j in range(len(starts) - 1):
-        claims = starts[j] + np.flatnonzero(who[starts[j] : starts[j + 1]] >= 0)
-        for i in claims:
-            for other in claims:
+        for i in range(starts[j], starts[j + 1]):
+            for other in range(starts[j], starts[j + 1]):
                 if other != i:
                     agreed[who[i], who[other]] += label[i] == label[other]
                     given[who[i], who[other], rank[label[i]]] += 1
 
 
 @kernel
-def _weights(starts: np.ndarray, slot: np.ndarray, voice: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-    weight, voices, present = voice.copy(), np.zeros(len(likeness)), np.empty(len(likeness), np.int64)
+def _discount(
+    starts: np.ndarray,
+    slot: np.ndarray,
+    likeness: np.ndarray,
+    weight: np.ndarray,
+    slot_weight: np.ndarray,
+    present: np.ndarray,
+) -> None:
+    """Divides `weight` in place. The last two are scratch space: a task's weight by slot, and its slots."""
     for j in range(len(starts) - 1):
         count = 0
         for i in range(starts[j], starts[j + 1]):
-            if slot[i] and not voices[slot[i]]:
+            if slot[i] and not slot_weight[slot[i]]:
                 present[count], count = slot[i], count + 1
-            voices[slot[i]] += voice[i]
+            slot_weight[slot[i]] += weight[i]
         for i in range(starts[j], starts[j + 1]):
             alike = 0.0
             for other in range(count if slot[i] else 0):
-                alike += likeness[slot[i], present[other]] * voices[present[other]]
+                alike += likeness[slot[i], present[other]] * slot_weight[present[other]]
             weight[i] /= max(alike, 1.0)
         for other in range(count):
-            voices[present[other]] = 0.0
-    return weight
+            slot_weight[present[other]] = 0.0

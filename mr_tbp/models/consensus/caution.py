@@ -12,10 +12,10 @@ from mr_tbp.models.parts.candidates import Candidates
 
 def caution(sample: Block, accuracy: float) -> float:
     """The factor on the prior count of ability in (5), from how each worker agrees with the others."""
-    candidates, voices = Candidates.of(sample), sample.sum_by_task(sample.weight)[sample.task]
-    used = (voices > 1.5) & (sample.weight == 1)
+    candidates, workers = Candidates.of(sample), sample.sum_by_task(sample.weight)[sample.task]
+    used = (workers > 1.5) & (sample.weight == 1)
     votes = candidates.to_claims(candidates.sum_claims(sample.weight))
-    agreement, worker = (votes[used] - 1) / (voices[used] - 1), sample.worker[used]
+    agreement, worker = (votes[used] - 1) / (workers[used] - 1), sample.worker[used]
     claims = np.bincount(worker)
     pairs = (claims * (claims - 1.0)).sum()
     if not pairs:

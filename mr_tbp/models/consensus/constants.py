@@ -35,6 +35,7 @@ LEAST_SIGNAL = 0.03  # If all the others correlate less, those who agree are sim
 LEAST_UNGROUPED = 0.3  # With fewer of the claims outside all groups, nothing shows who is independent,
 USUAL_MISFIT = 0.03  # so the misfit is taken to be that of a panel of language models.
 LEAGUE_CLAIMS = 0.2  # A sparse league needs this share of the claims to capture the truths.
+LEAGUE_SIGMAS = 2.5  # Standard errors by which the other workers must agree beyond chance. It is one test.
 LEAGUE_AGREEMENT = 0.75  # Its members correlate at least so much,
 LEAGUE_LINK = 0.4  # and with the others by under this share of what independent workers would.
 
@@ -43,11 +44,11 @@ VOTE_POWER = 2.0  # Learned classes can drift from what their labels mean, and t
 RARE_FLOOR = 0.08  # Spread over the classes and added to the prior, so that a rare one keeps its recall.
 COPY_LIKENESS = 0.9  # Workers this alike are copies. Those less so might just be better than the rest.
 DISTRUST = 2000.0  # Large, as following the wrong one of two camps loses far more than the right one wins.
-DISTRUST_VOTE_POWER = 1.0  # The most power that the vote gains as it takes over.
+LEAST_TRUST = 0.02  # Below this the vote alone decides, and a tie is reported as one.
 CHANCE_CORRELATION = 0.015  # Independent simulated workers show up to this much, and real crowds more.
 MISFIT = 10.0  # The misfit of (1) is weighed up, as only what passes a test of significance is counted.
 BASE_HEAT = 2.2  # The squared temperature of independent claims, as the vote counts them a second time.
-SHARED_HEAT = 55.0  # What each further claim adds to it, per unit of correlation.
+SHARED_HEAT = 33.0  # What each further claim adds to it, per unit of correlation.
 SPLIT_DOUBT = 0.12  # So that an even split between two labels is never over 94% sure.
 THIN_DOUBT = 1.0  # With few tasks to a class, each task vouches for the parameters that judge it.
 MOST_DOUBT = 0.8
@@ -59,6 +60,6 @@ MOST_PRIOR_WEIGHT = 3.0
 
 # Gold, (10) and (11): prior standard deviations of the corrections.
 GOLD_SCORE_SD = 0.4  # Of the weight on the model's own log odds, and on the classifier's.
-GOLD_VOTE_SD = 1.0  # Of the weight on the vote's shares.
-GOLD_SDS = (0.1, 1.0, 3.0)  # Of the map's cells and the workers' weights: the gold weighs these by evidence.
+GOLD_VOTE_SD = 0.5  # Of the weight on the vote's shares.
+GOLD_SDS = (0.1, 0.3, 1.0, 3.0)  # Of the map's cells and the workers' weights, averaged by their evidence.
 GOLD_HEAT_SD = 0.7  # Of the log of the last temperature.

@@ -82,11 +82,12 @@ def crowd_from(workers: Tables, totals: Totals) -> Tables:
 
 
 def crowd_skill(workers: Tables) -> Tables:
-    say = 1 / (1 + workers["own_claims"] / constants.CROWD_CLAIMS)  # A few busy workers do not set the prior.
-    accuracy = _smoothed((say * workers["own_right"]).sum(), (say * workers["own_claims"]).sum())
+    # Each worker's weight is capped, so that a few busy ones do not set the prior for all.
+    weight = 1 / (1 + workers["own_claims"] / constants.CROWD_CLAIMS)
+    accuracy = _smoothed((weight * workers["own_right"]).sum(), (weight * workers["own_claims"]).sum())
     return {
         "accuracy": np.array(accuracy),
-        "crowd": _crowd_matrix(np.einsum("w,wlc->lc", say, workers["own"])),
+        "crowd": _crowd_matrix(np.einsum("w,wlc->lc", weight, workers["own"])),
     }
 
 

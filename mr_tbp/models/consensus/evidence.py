@@ -11,13 +11,14 @@ from mr_tbp.core.logits import softmax
 from mr_tbp.models.consensus import alike, classifier, constants, posterior
 from mr_tbp.models.consensus.options import Options
 
-_LEAST_LOG = -30.0  # No possible answer is less likely, so that gold can still speak for it.
+_LEAST_LOG = -30.0  # The floor on a possible answer's log probability, so that gold can still raise it.
 
 
 def distrust(shared: Tables) -> float:
-    """How soon loose groups on a task hand its answer to the vote, in which only copies count as one.
+    """How strongly the answer falls back on the vote, on tasks with loosely alike workers.
 
-    If the workers outside the groups are dependent too, there are two camps, and either may be right.
+    It is 0 if the workers outside the groups look independent. Otherwise there are two camps, and the claims
+    cannot tell which is right.
     """
     hidden = (
         max(float(shared["correlation"]) - constants.CHANCE_CORRELATION, 0)
@@ -28,7 +29,10 @@ def distrust(shared: Tables) -> float:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Tables are by task and column, as in `Options`."""
+    """Tables are by task and column, as in `Options`.
+
+    Those of the answer are stored column by column, as NumPy is slow to reduce along short rows.
+    """
 
     parameters: Parameters
     block: Block
@@ -47,14 +51,14 @@ class Evidence:
         return self.options.votes(self.weight)
 
     @cached_property
-    def voices(self) -> np.ndarray:
+    def total_weight(self) -> np.ndarray:
         """How many independent workers each task's are worth, as one column."""
         return self.block.sum_by_task(self.weight)[:, None]
 
     @cached_property
     def shares(self) -> np.ndarray:
         """Of the votes for the labels that can win."""
-        return self.votes / np.einsum("jc->j", self.votes)[:, None]
+        return self.votes / self.votes.sum(axis=1, keepdims=True)
 
     @cached_property
     def lift(self) -> np.ndarray | None:
@@ -70,9 +74,9 @@ class Evidence:
         log_mix = np.log(self.mix)
         return log_mix if self.lift is None else log_mix + self.parameters.shared["prior_weight"] * self.lift
 
-    def run(self, log_prior: np.ndarray) -> posterior.Pass:
+    def run(self, log_prior: np.ndarray, counting: bool = True) -> posterior.Pass:
         return posterior.run(
-            self.options, self.weight, posterior.chances(self.parameters, self.options), log_prior
+            self.options, self.weight, posterior.chances(self.parameters, self.options), log_prior, counting
         )
 
     def prior_totals(self, belief: np.ndarray) -> Totals:
@@ -89,35 +93,54 @@ class Evidence:
     @cached_property
     def log_probabilities(self) -> np.ndarray:
         """(8), from the claims and the classifier alone."""
-        shared = self.parameters.shared
-        plain = alike.weights(self.parameters, self.block, constants.COPY_LIKENESS)
-        redundancy = self.block.sum_by_task(plain)[:, None] / self.voices - 1
-        trust = 1 / (1 + distrust(shared) * redundancy)
-        prior = np.log(self.mix + constants.RARE_FLOOR / len(shared["shares"]))
-        votes = trust * self.votes + (1 - trust) * self.options.votes(plain)
-        power = constants.VOTE_POWER + constants.DISTRUST_VOTE_POWER * (1 - trust)
-        score = trust * (prior + self.run(self.log_prior).log_likelihood) + power * np.log1p(votes)
+        shared, (trust, votes) = self.parameters.shared, self._trust_and_votes()
+        log_likelihood = np.asfortranarray(self.run(self.log_prior, counting=False).log_likelihood)
+        prior = np.log(self.mix + constants.RARE_FLOOR / len(shared["shares"]), order="F")
+        possible, given = np.isfinite(log_likelihood), self.votes > 0
+        score = trust * np.where(possible, prior + log_likelihood, 0) + constants.VOTE_POWER * np.log1p(votes)
         if self.lift is not None:
-            # The base heat is for claims that count twice, which a classifier does not.
+            # BASE_HEAT undoes the double counting of claims. The classifier counts once, so it is exempt.
             score += np.sqrt(constants.BASE_HEAT) * shared["prior_weight"] * self.lift
-        shared_error = trust * shared["correlation"] * np.maximum(self.voices - 1, 0)
-        tempered = softmax(score / np.sqrt(constants.BASE_HEAT + constants.SHARED_HEAT * shared_error))
-        doubt, given = self._doubt(), self.votes > 0
+        shared_error = trust * shared["correlation"] * np.maximum(self._effective_workers() - 1, 0)
+        temperature = np.sqrt(constants.BASE_HEAT + constants.SHARED_HEAT * shared_error)
+        tempered, doubt = softmax(np.where(possible, score / temperature, -np.inf)), self._doubt()
         with np.errstate(divide="ignore"):
-            mixed = np.log((1 - doubt) * tempered + doubt * given / np.count_nonzero(given, 1, keepdims=True))
-        return np.maximum(mixed, np.where(np.isfinite(score), _LEAST_LOG, -np.inf))
+            mixed = np.log((1 - doubt) * tempered + doubt / given.sum(axis=1, keepdims=True) * given)
+        return np.maximum(mixed, np.where(possible, _LEAST_LOG, -np.inf))
+
+    def _trust_and_votes(self) -> tuple[np.ndarray | float, np.ndarray]:
+        """How far each task's answer rests on the model, from 0 to 1, and the votes that go with that."""
+        if not self.parameters.workers["slot"].any():
+            return 1.0, self.votes
+        without_copies = alike.weights(self.parameters, self.block, constants.COPY_LIKENESS)
+        redundancy = self.block.sum_by_task(without_copies)[:, None] / self.total_weight - 1
+        trust = 1 / (1 + distrust(self.parameters.shared) * redundancy)
+        # Any trust at all would settle every tied vote for the camp that the model happens to follow.
+        trust[trust < constants.LEAST_TRUST] = 0
+        return trust, trust * self.votes + (1 - trust) * self.options.votes(without_copies)
+
+    def _effective_workers(self) -> np.ndarray:
+        """Kish's effective sample size per task. Workers who barely move the answer add no shared error."""
+        workers, shared, block = self.parameters.workers, self.parameters.shared, self.block
+        labels = max(len(shared["classes"]) + float(shared["rare"]), 2)
+        right = (1 - workers["lure"]) * workers["accuracy"] + workers["lure"] / labels
+        influence = (np.abs(np.log(right / (1 - right) * (labels - 1))) + 1e-9).take(block.worker)
+        weighted = self.weight * influence
+        return (block.sum_by_task(weighted) ** 2 / block.sum_by_task(weighted * influence))[:, None]
 
     def _doubt(self) -> np.ndarray:
         """Per task, the chance that the model is no guide among the labels that were given."""
         shared = self.parameters.shared
-        ranked = np.sort(np.pad(self.votes, ((0, 0), (1, 0))))
-        closeness = ranked[:, -2:-1] / ranked[:, -1:]
+        first = second = np.zeros(len(self.block))
+        for column in self.votes.T:  # Sorting many short rows is far slower.
+            first, second = np.maximum(first, column), np.maximum(second, np.minimum(first, column))
+        closeness = (second / first)[:, None]
         thinness = len(shared["classes"]) / max(float(shared["tasks"]), 1.0)
         scale = constants.SPLIT_DOUBT + constants.THIN_DOUBT * thinness
         return np.minimum(scale * closeness, constants.MOST_DOUBT)
 
     def restrained(self, scores: np.ndarray, supported: np.ndarray) -> np.ndarray:
-        """(9): a label that nobody gave stays behind, unless the classifier chose it or it is `supported`."""
+        """(9): a label that nobody gave cannot win, unless the classifier chose it or it is `supported`."""
         count = len(self.options.classes)
         allowed = self.votes > 0
         allowed[:, :count] |= supported

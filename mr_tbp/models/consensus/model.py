@@ -69,12 +69,15 @@ class Consensus(Model):
             # It must earn its weight. One that is sure and wrong would else capture the truths.
             shared |= {"has_prior": np.array(True), "prior_weight": np.array(0.0)}
         groups = alike.find_pairs(sample)
-        # A trial without caution, so that a league which could capture the truths does so and is seen.
-        trial = loop.refine(self, self._from_vote(sample, shared, groups), sample, _LEAGUE_ROUNDS, self.tol)
-        league = alike.find_league(trial.parameters, sample) & ~experts_in(self.experts, sample)
-        groups = alike.with_league(groups, league) if league.any() else groups
-        shared["caution"] = np.array(caution(sample, float(trial.parameters.shared["accuracy"])))
-        parameters = self._from_vote(sample, shared, groups)
+        # The trial has no caution, so that a league which can capture the truths does so and is found.
+        start = self._from_vote(sample, shared, groups)
+        trial = loop.refine(self, start, sample, _LEAGUE_ROUNDS, self.tol).parameters
+        league = alike.find_league(trial, sample) & ~experts_in(self.experts, sample)
+        cautious = {"caution": np.array(caution(sample, float(trial.shared["accuracy"])))}
+        if league.any():
+            parameters = self._from_vote(sample, shared | cautious, alike.with_league(groups, league))
+        else:
+            parameters = replace(trial, shared=trial.shared | cautious)
         return self.adopt(parameters, sample.workers.find(summary.workers))
 
     def _from_vote(self, sample: Block, shared: Tables, groups: alike.Groups) -> Parameters:
@@ -198,8 +201,7 @@ class Consensus(Model):
                 part, vector = vector[: plain.size].reshape(plain.shape), vector[plain.size :]
                 # No leap takes a probability more than halfway to 0 or 1.
                 if name in axes:
-                    part = np.maximum(part, np.sqrt(plain / 2)) ** 2
-                    tables[name] = part / part.sum(axis=axes[name], keepdims=True)
+                    tables[name] = _normalised(np.maximum(part * np.abs(part), plain / 2), axes[name])
                 else:
                     tables[name] = np.asarray(np.clip(np.sin(part) ** 2, plain / 2, (1 + plain) / 2))
         return Parameters(workers, shared)
@@ -280,3 +282,9 @@ def _first_shared(classes: np.ndarray, rare: int) -> Tables:
     }
     prior = {"has_prior": np.array(False), "prior_weight": np.array(1.0), "usual": crowd["shares"]}
     return crowd | labels | prior | correction.none(len(classes))
+
+
+def _normalised(table: np.ndarray, axis: int) -> np.ndarray:
+    """In place. `einsum` adds along a short axis several times faster than `sum`."""
+    table /= np.expand_dims(np.einsum("...c->...", np.moveaxis(table, axis, -1)), axis)
+    return table

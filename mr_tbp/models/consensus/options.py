@@ -8,6 +8,7 @@ Usually every label is a class, and there are only the first M columns. With ope
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,7 @@ class Options:
     task: np.ndarray  # Per candidate.
     column: np.ndarray  # Per candidate, or -1 if it cannot win.
     widths: np.ndarray  # Per task, the columns in use.
-    rare: float  # How many labels of the fit are.
+    rare: float  # The number of rare labels in the fit.
 
     @classmethod
     def of(cls, block: Block, shared: Tables) -> "Options":
@@ -63,19 +64,19 @@ class Options:
         by_row = np.full(len(block.known_labels) + 1, count)  # The last is for a label that the fit lacks.
         by_row[classes] = np.arange(count)
         class_of = by_row[block.label_rows]
-        task, column = candidates.from_tasks(np.arange(len(block))), class_of[candidates.value]
+        task, column = candidates.from_tasks(np.arange(len(block))), class_of.take(candidates.value)
         widths, rare = np.full(len(block), count), np.flatnonzero(column == count)
         if shared["rare"] or len(rare):
             column[rare] = -1
-            if len(rare) and _rank(task[rare]).max() >= _MOST_RARE:
+            if (given := np.bincount(task[rare], minlength=len(block))).max() > _MOST_RARE:
                 votes = candidates.sum_claims(block.weight).round(6)
                 ranked = rare[np.lexsort((-votes[rare], task[rare]))]
-                rare = np.sort(ranked[_rank(task[ranked]) < _MOST_RARE])
-            column[rare] = count + 1 + _rank(task[rare])
-            widths += 1 + np.bincount(task[rare], minlength=len(block))
+                rare, given = np.sort(ranked[_ranks(given) < _MOST_RARE]), given.clip(max=_MOST_RARE)
+            column[rare] = count + 1 + _ranks(given)
+            widths += 1 + given
         return cls(block, classes, class_of, task, column, widths, float(shared["rare"]))
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return len(self.widths), int(self.widths.max())
 
@@ -85,7 +86,7 @@ class Options:
         return np.minimum(np.arange(self.shape[1]), len(self.classes))
 
     def log_part(self) -> np.ndarray:
-        """What part of its kind each column is: rare labels share one chance evenly."""
+        """By task and column: its log share of its kind's probability. Rare labels split theirs evenly."""
         count, part = len(self.classes), np.zeros(self.shape)
         if self.shape[1] > count:
             labels, used = max(self.rare, 1.0), np.arange(count, self.shape[1]) < self.widths[:, None]
@@ -99,9 +100,10 @@ class Options:
         return self.table(Candidates.of(self.block).sum_claims(weight))
 
     def table(self, per_candidate: np.ndarray) -> np.ndarray:
-        table, kept = np.zeros(self.shape, per_candidate.dtype), self.column >= 0
-        table[self.task[kept], self.column[kept]] = per_candidate[kept]
-        return table
+        tasks, width = self.shape
+        columns = np.zeros((width + 1) * tasks, per_candidate.dtype)  # The spare last one takes column -1.
+        columns[self.column * tasks + self.task] = per_candidate
+        return columns.reshape(-1, tasks)[:width].T
 
     def find(self, task: np.ndarray, label: np.ndarray) -> np.ndarray:
         """The columns of these labels of the block, on these tasks."""
@@ -136,6 +138,6 @@ class Options:
         return soft_labels(starts, self.labels(*np.nonzero(kept)), probabilities[kept])
 
 
-def _rank(task: np.ndarray) -> np.ndarray:
-    """Of each item within its task. The tasks rise."""
-    return np.arange(len(task)) - np.searchsorted(task, task)
+def _ranks(sizes: np.ndarray) -> np.ndarray:
+    """Each item's position in its run, for consecutive runs of these sizes."""
+    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)

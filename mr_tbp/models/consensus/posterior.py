@@ -17,7 +17,7 @@ class Claims(NamedTuple):
     starts: np.ndarray  # Of each task's candidates.
     claim_starts: np.ndarray  # Of each candidate's claims.
     worker: np.ndarray
-    voice: np.ndarray  # What a claim counts in its worker's record.
+    record_weight: np.ndarray  # What a claim counts in its worker's record.
     weight: np.ndarray  # What it counts on its task: less, beside alike workers.
     row: np.ndarray  # Per candidate, its label's row in `Chances`.
     column: np.ndarray
@@ -35,9 +35,18 @@ class Chances(NamedTuple):
 
 
 class Sums(NamedTuple):
-    counts: np.ndarray  # Expected claims, laid out as `Chances`.
-    own: np.ndarray  # Those that did not follow the lure.
-    pairs: np.ndarray  # The covariance of two workers' mistakes on a task, and their variance.
+    """Expected claims, by worker."""
+
+    own: np.ndarray  # Those that did not follow the lure, laid out as `Chances`.
+    given: np.ndarray  # By their label.
+    met: np.ndarray  # By their truth.
+    right: np.ndarray
+    pairs: np.ndarray  # Two totals: the covariance of two workers' mistakes on a task, and their variance.
+
+    @classmethod
+    def zeros(cls, table: Chances, workers: int) -> "Sums":
+        given, met = np.zeros((2, workers, len(table.lure)))
+        return cls(np.zeros((workers, *table.log_own.shape[1:])), given, met, np.zeros(workers), np.zeros(2))
 
 
 class Pass(NamedTuple):
@@ -51,8 +60,8 @@ def chances(parameters: Parameters, options: Options) -> Chances:
     workers, shared = parameters.workers, parameters.shared
     count, mistakes, labels = len(options.classes), shared["mistakes"], max(options.rare, 1.0)
     accuracy, follows = workers["accuracy"][:, None], workers["lure"][:, None]
-    to_rare = (1 - accuracy) * mistakes[count] / (1 - mistakes[:count])
-    own = workers["confusion"] * (1 - to_rare)[:, None]
+    to_rare = (1 - accuracy) * (mistakes[count] / (1 - mistakes[:count]))
+    own = np.einsum("wlc,wc->wlc", workers["confusion"], 1 - to_rare)
     right = np.einsum("wcc->wc", own)
     if options.shape[1] > count:
         common, own = own, np.empty((len(own), count + 2, count + 1))
@@ -64,42 +73,48 @@ def chances(parameters: Parameters, options: Options) -> Chances:
         right = np.hstack([right, accuracy])
     lure = np.append(shared["shares"][:count], shared["shares"][count] / labels)
     right = (1 - follows) * right + follows * lure[: right.shape[1]]
-    own = own * (1 - follows[..., None])
-    own_part = own / (own + follows[..., None])
-    return Chances(np.log(own), -np.log(own_part), own_part, right, lure)
+    own *= 1 - follows[..., None]
+    boost = 1 + follows[..., None] / own
+    return Chances(np.log(own, out=own), np.log(boost), np.reciprocal(boost, out=boost), right, lure)
 
 
 def task_mix(parameters: Parameters, options: Options, weight: np.ndarray) -> np.ndarray:
     """By task and column: the prior that comes from the classes that its workers usually see."""
     block = options.block
-    return _mean_rows(block.starts, block.worker, weight, parameters.workers["mix"])[:, options.kinds]
+    means = np.zeros((len(block), len(options.classes) + 1))
+    _mean_rows(block.starts, block.worker, weight, parameters.workers["mix"], means)
+    return means.take(options.kinds, axis=1)
 
 
-def run(options: Options, weight: np.ndarray, table: Chances, log_prior: np.ndarray) -> Pass:
+def run(
+    options: Options, weight: np.ndarray, table: Chances, log_prior: np.ndarray, counting: bool = True
+) -> Pass:
+    """Without `counting` the sums are empty, which saves half the work."""
     block, candidates = options.block, Candidates.of(options.block)
     claims = Claims(
         starts=candidates.starts,
         claim_starts=candidates.claim_starts,
         worker=block.worker,
-        voice=block.weight,
+        record_weight=block.weight,
         weight=weight,
-        row=options.class_of[candidates.value],
+        row=options.class_of.take(candidates.value),
         column=options.column,
         widths=options.widths,
     )
-    sums = Sums(np.zeros(table.log_own.shape), np.zeros(table.log_own.shape), np.zeros(2))
+    sums = Sums.zeros(table, len(block.workers) if counting else 0)
+    width, most = options.shape[1], np.diff(candidates.starts).max()
+    task = _Task(np.empty((most, width)), np.empty(width), np.empty(width))
     log_likelihood, posterior = options.log_part(), np.zeros(options.shape)
-    evidence = _run(claims, table, np.ascontiguousarray(log_prior), log_likelihood, posterior, sums)
+    evidence = _run(claims, table, np.ascontiguousarray(log_prior), task, log_likelihood, posterior, sums)
     return Pass(log_likelihood, posterior, sums, evidence)
 
 
 def taken_as(options: Options, posterior: np.ndarray) -> Pass:
-    """The counts under a posterior from elsewhere: claims that say nothing leave the prior as it is."""
-    count = len(options.classes)
-    shape = len(options.block.workers), count + 2, count + 1
-    flat = Chances(
-        np.zeros(shape), np.zeros(shape), np.ones(shape), np.zeros(shape[::2]), np.zeros(count + 1)
-    )
+    """The counts under a given posterior. It goes in as the prior, beside a likelihood that is flat."""
+    workers, count = len(options.block.workers), len(options.classes)
+    shape = (workers, count + 2, count + 1) if options.shape[1] > count else (workers, count, count)
+    zeros = np.zeros(shape)
+    flat = Chances(zeros, zeros, np.ones(shape), np.zeros(shape[::2]), np.zeros(count + 1))
     log_part = options.log_part()
     with np.errstate(divide="ignore"):
         log_prior = np.log(posterior) - np.where(np.isfinite(log_part), log_part, 0)
@@ -107,53 +122,42 @@ def taken_as(options: Options, posterior: np.ndarray) -> Pass:
 
 
 def statistics(options: Options, done: Pass) -> Statistics:
-    count, posterior = len(options.classes), done.posterior
-    given, met, right = _margins(done.sums.counts, count)
-    own_given, _, own_right = _margins(done.sums.own, count)
+    count, posterior, sums = len(options.classes), done.posterior, done.sums
+    common, rare_right = sums.own[:, :count, :count], sums.own[:, count + 1 :]
     workers = {
-        "own": done.sums.own[:, :count, :count],
-        "own_right": np.einsum("wl->w", own_right),
-        "own_claims": np.einsum("wl->w", own_given),
-        "right": np.einsum("wl->w", right),
-        "claims": np.einsum("wl->w", given),
-        "given": given,
-        "met": met,
+        "own": common,
+        "own_right": np.einsum("wcc->w", common) + np.einsum("wlc->w", rare_right),
+        "own_claims": np.einsum("wlc->w", sums.own),
+        "right": sums.right,
+        "claims": np.einsum("wl->w", sums.given),
+        "given": sums.given,
+        "met": sums.met,
     }
-    rare = np.einsum("jc->j", posterior[:, count:])
+    crowd, rare = sums.own.sum(axis=0), np.einsum("jc->j", posterior[:, count:])
+    mistakes = crowd[:count].sum(axis=1) - crowd.diagonal()[:count]
     totals: Tables = {
         "classes": np.append(np.einsum("jc->c", posterior[:, :count]), rare.sum()),
         "purity": np.einsum("jc,jc->", posterior[:, :count], posterior[:, :count]) + (rare**2).sum(),
-        "mistakes": np.einsum("wl->l", own_given - own_right),
-        "covariance": done.sums.pairs[0],
-        "variance": done.sums.pairs[1],
+        "mistakes": np.append(mistakes, crowd[count : count + 1].sum()),
+        "covariance": sums.pairs[0],
+        "variance": sums.pairs[1],
         "objective": np.array(done.log_evidence),
     }
     return Statistics(workers, totals)
 
 
-def _margins(counts: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By worker and kind: claims by their label, by their truth, and the right ones."""
-    given, met, right = np.zeros((3, len(counts), count + 1))
-    given[:, :count] = np.einsum("wlc->wl", counts[:, :count])
-    given[:, count] = np.einsum("wlc->w", counts[:, count:])
-    met[:, : counts.shape[2]] = np.einsum("wlc->wc", counts)
-    right[:, :count] = np.einsum("wcc->wc", counts[:, :count, :count])
-    right[:, count] = np.einsum("wlc->w", counts[:, count + 1 :])
-    return given, met, right
-
-
 @kernel
-def _mean_rows(starts: np.ndarray, worker: np.ndarray, weight: np.ndarray, table: np.ndarray) -> np.ndarray:
-    means = np.zeros((len(starts) - 1, table.shape[1]))
+def _mean_rows(
+    starts: np.ndarray, worker: np.ndarray, weight: np.ndarray, table: np.ndarray, means: np.ndarray
+) -> None:
     for j in range(len(means)):
         total = 0.0
-        for i in range(starts[j], starts[j + 1]):
+        for i in _span(starts[j], starts[j + 1]):
             total += weight[i]
-        for i in range(starts[j], starts[j + 1]):
-            share, w = weight[i] / total, worker[i]
+        for i in _span(starts[j], starts[j + 1]):
+            share, w = weight[i] / total, np.uint32(worker[i])
             for c in range(table.shape[1]):
                 means[j, c] += share * table[w, c]
-    return means
 
 
 class _Task(NamedTuple):
@@ -169,25 +173,25 @@ def _run(
     claims: Claims,
     table: Chances,
     log_prior: np.ndarray,
+    task: _Task,
     log_likelihood: np.ndarray,
     posterior: np.ndarray,
     sums: Sums,
 ) -> float:
     """Adds to `log_likelihood` and `sums`, and fills `posterior`. j is a task, z a candidate, c a column."""
-    size, evidence = posterior.shape[1], 0.0
-    most = np.max(claims.starts[1:] - claims.starts[:-1])
-    task = _Task(np.empty((most, size)), np.empty(size), np.empty(size))
+    evidence = 0.0
     for j in range(len(posterior)):
-        voices = _read_claims(claims, table, j, task, log_likelihood)
+        total_weight = _read_claims(claims, table, j, task, log_likelihood)
         _sum_over_lures(claims, table, j, task, log_likelihood)
         evidence += _normalise(j, claims.widths[j], log_prior, log_likelihood, posterior)
-        _count(claims, table, j, task, posterior, sums)
+        if len(sums.right):
+            _count(claims, table, j, task, posterior, sums)
         covariance = variance = 0.0
         for c in _span(0, claims.widths[j]):
-            covariance += posterior[j, c] * (task.surplus[c] ** 2 - task.squares[c])
+            covariance += posterior[j, c] * (task.surplus[c] * task.surplus[c] - task.squares[c])
             variance += posterior[j, c] * task.squares[c]
         sums.pairs[0] += covariance
-        sums.pairs[1] += variance * max(voices - 1, 0.0)
+        sums.pairs[1] += variance * max(total_weight - 1, 0.0)
     return evidence
 
 
@@ -206,7 +210,7 @@ def _cell(row: int, column: int, c: int, rare: int) -> tuple[np.uint64, np.uint6
 @inline
 def _read_claims(claims: Claims, table: Chances, j: int, task: _Task, log_likelihood: np.ndarray) -> float:
     """The log likelihood if nobody followed a lure, and the rest of `task`. Gives the sum of the weights."""
-    rare, columns, voices = len(table.lure) - 1, _span(0, claims.widths[j]), 0.0
+    rare, columns, total_weight = len(table.lure) - 1, _span(0, claims.widths[j]), 0.0
     for c in columns:
         task.surplus[c] = task.squares[c] = 0.0
     for place, z in enumerate(_span(claims.starts[j], claims.starts[j + 1])):
@@ -215,7 +219,7 @@ def _read_claims(claims: Claims, table: Chances, j: int, task: _Task, log_likeli
             task.lured[place, c] = 0.0
         for i in _span(claims.claim_starts[z], claims.claim_starts[z + 1]):
             w, weight = np.uint32(claims.worker[i]), claims.weight[i]
-            voices += weight
+            total_weight += weight
             for c in columns:
                 row, truth = _cell(label, column, c, rare)
                 log_likelihood[j, c] += weight * table.log_own[w, row, truth]
@@ -223,7 +227,7 @@ def _read_claims(claims: Claims, table: Chances, j: int, task: _Task, log_likeli
                 residual = (c == column) - table.right[w, truth]
                 task.surplus[c] += weight * residual
                 task.squares[c] += weight * residual * residual
-    return voices
+    return total_weight
 
 
 @inline
@@ -267,13 +271,16 @@ def _normalise(
 @inline
 def _count(claims: Claims, table: Chances, j: int, task: _Task, posterior: np.ndarray, sums: Sums) -> None:
     rare = len(table.lure) - 1
-    for place, z in enumerate(_span(claims.starts[j], claims.starts[j + 1])):
-        label, column = claims.row[z], claims.column[z]
+    for z in _span(claims.starts[j], claims.starts[j + 1]):
+        label, column, place = claims.row[z], claims.column[z], z - np.uint64(claims.starts[j])
+        right = posterior[j, column] if column >= 0 else 0.0
         for i in _span(claims.claim_starts[z], claims.claim_starts[z + 1]):
-            w, voice = np.uint32(claims.worker[i]), claims.voice[i]
+            w, weight = np.uint32(claims.worker[i]), claims.record_weight[i]
+            sums.given[w, label] += weight
+            sums.right[w] += weight * right
             for c in _span(0, claims.widths[j]):
                 row, truth = _cell(label, column, c, rare)
-                expected = voice * posterior[j, c]
+                expected = weight * posterior[j, c]
                 followed = task.lured[place, c] * (1 - table.own_part[w, row, truth])
-                sums.counts[w, row, truth] += expected
+                sums.met[w, truth] += expected
                 sums.own[w, row, truth] += expected * (1 - followed)
