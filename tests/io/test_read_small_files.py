@@ -100,3 +100,9 @@ def test_a_file_of_shares_is_still_questioned_beside_percentages(tmp_path):
 def test_a_samples_decimal_mark_is_the_one_that_its_numbers_are_read_by(cells):
     sample = Sample(["label"], [[cell] for cell in cells.split()])
     assert sample.decimal_mark(["label"]) == decimal_mark(pl.Series(cells.split()))
+
+
+def test_intervals_in_one_file_keep_only_intervals_whole_in_the_others(tmp_path):
+    parts(tmp_path, ["(5,10]", "(5,10]"], ["[0,5]", "['oak', 'elm']"])
+    labels = [label for *_, label in claims_of(tmp_path, "categorical")]
+    assert labels == ["(5,10]", "(5,10]", "[0,5]", "oak", "elm"]

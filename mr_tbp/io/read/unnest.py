@@ -16,6 +16,7 @@ KEYS = "\0keys"  # The column that an object's keys become.
 JOINT = " | "
 _WORD = "|".join(rf"{quote}[^{quote}\\\x00-\x1f]*{quote}" for quote in "\"'")  # Quoted, with no escapes.
 _QUOTED_WORDS = rf"^\[({_WORD})(, ?({_WORD}))*\]$"
+_BOUNDS = r"^\s*[\[(][-+.\w]+, ?[-+.\w]+[\])]\s*$"
 _HALF_OPEN = r"^(\([-0-9.e+]+, ?[-0-9.e+]+\]|\[[-0-9.e+]+, ?[-0-9.e+]+\))$"
 
 
@@ -106,12 +107,13 @@ def one_label_a_row(
     if not split and (tidy or not any(label.str.starts_with(mark).any() for mark in OPENINGS)):
         return frame
     answers, faults, cells = {}, {}, uniques(label)
-    intervals = cells.str.contains(_HALF_OPEN).any()  # Then [0,10] is a class too.
+    # Beside an interval such as (0,5], a cell such as [0,10] is a class too, and no list.
+    intervals = set(cells.filter(cells.str.contains(_BOUNDS)) if cells.str.contains(_HALF_OPEN).any() else ())
     # Lists of plain quoted words, as tags usually are, need no Python.
-    simple = cells.str.contains(_QUOTED_WORDS) & (not intervals)
+    simple = cells.str.contains(_QUOTED_WORDS)
     words = cells.filter(simple).str.extract_all(_WORD).list.eval(pl.element().str.slice(1).str.head(-1))
     for cell in cells.filter(~simple):
-        value = cell if intervals else parsed(cell.strip())
+        value = cell if cell in intervals else parsed(cell.strip())
         if isinstance(value, str):
             value = [part for part in value.split(split) if part.strip()] if split else [cell]
         try:
