@@ -12,6 +12,10 @@ from mr_tbp.errors import RunError
 # One map and reduce: every worker's new tables, and the totals.
 Round = Callable[[Parameters], tuple[Tables, Totals]]
 
+# Among the shared tables of every round but a run's first. A model may then leave out of its statistics
+# the tables that no parameter changes, and they keep their values.
+LATER_ROUND = "later_round"
+
 _DEPTH = 2  # Earlier rounds that an extrapolation draws on.
 _CHUNK = 2**15  # Of a vector at a time, as fresh memory costs more than the sums.
 
@@ -35,10 +39,13 @@ class Progress:
 
 def rounds(model: Model, run: Round, progress: Progress, max_rounds: int, tol: float) -> Iterator[Progress]:
     """Yields after each round."""
+    later: Tables = {}
     while progress.rounds < max_rounds and not progress.converged:
         before = progress.parameters
-        workers, totals = run(before)
-        after = model.finish(Parameters(workers, before.shared), totals)
+        workers, totals = run(Parameters(before.workers, before.shared | later))
+        after = model.finish(Parameters(before.workers | workers, before.shared), totals)
+        later = {LATER_ROUND: np.array(True)}
+        del workers  # In a large crowd, the tables that `finish` replaced are worth freeing now.
         change = model.distance(before, after)
         progress = replace(progress, objective=(*progress.objective, model.objective(before, totals)))
         if model.accelerated:

@@ -6,6 +6,8 @@ import numpy as np
 
 from mr_tbp.native import inline, kernel, machine
 
+_CACHED_ROWS = 8192  # A copy of so many rows stays in the cache.
+
 
 def places_in(order: np.ndarray) -> np.ndarray:
     """The inverse of a permutation."""
@@ -78,9 +80,11 @@ def _run_sums(values: np.ndarray, starts: np.ndarray, first: np.ndarray, sums: n
 
 def add_rows(sums: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
     """`sums[rows] += table`, without its two copies."""
-    if table.size:
-        flat = np.ascontiguousarray(table, np.float64).reshape(len(rows), -1)
-        _add_rows(sums.reshape(len(sums), -1), rows, flat)
+    for start in range(0, len(rows) if table.size else 0, _CACHED_ROWS):
+        part = np.ascontiguousarray(table[start : start + _CACHED_ROWS], np.float64)
+        _add_rows(
+            sums.reshape(len(sums), -1), rows[start : start + _CACHED_ROWS], part.reshape(len(part), -1)
+        )
 
 
 @inline

@@ -15,6 +15,7 @@ class NameEncoder:
     def __init__(self, known: NameIndex | None = None) -> None:
         self.index = NameIndex.of([])  # Replaced, never changed, so other threads may hold one.
         self._keys, self._slots = np.empty(0, np.uint64), np.empty(0, np.int32)
+        self._checks = np.empty(0, np.uint64)
         self._lock = threading.Lock()
         if known:
             self.number(known.names)
@@ -27,10 +28,11 @@ class NameEncoder:
         codes, first = distinct or distinct_rows(names)
         names = names.gather(first).cast(pl.String)
         texts = Texts.of(names)
-        numbers = self._enrol(texts, texts.keys())
-        known = self.index.names.gather(numbers)
-        for twin in (known != names).arg_true():
-            refuse_twins(known[twin], names[twin])
+        # A second hash tells apart two names with one key, far quicker than fetching and comparing them.
+        checks = names.hash().to_numpy()
+        numbers = self._enrol(texts, texts.keys(), checks)
+        for twin in np.flatnonzero(self._checks.take(numbers) != checks).tolist():
+            refuse_twins(self.index.names[int(numbers[twin])], names[twin])
         return numbers.take(codes)
 
     def in_order(self) -> tuple[NameIndex, np.ndarray]:
@@ -38,15 +40,16 @@ class NameEncoder:
         order = np.argsort(self.index.keys)
         return self.index[order], places_in(order)
 
-    def _enrol(self, names: Texts, keys: np.ndarray) -> np.ndarray:
+    def _enrol(self, names: Texts, keys: np.ndarray, checks: np.ndarray) -> np.ndarray:
         with self._lock:
             count, most = len(self), len(self) + len(keys)
-            self._keys = grown(self._keys, most)
+            self._keys, self._checks = grown(self._keys, most), grown(self._checks, most)
             numbers, first = np.empty(most, np.int32), np.empty(most, np.uint32)
             if 2 * most > len(self._slots):
                 self._slots = np.zeros(2 << most.bit_length(), np.int32)
                 _enrol(self._keys[:count].copy(), self._keys, self._slots, 0, numbers, first)
             if added := int(_enrol(keys, self._keys, self._slots, count, numbers, first)):
+                self._checks[count : count + added] = checks[first[:added]]
                 joined = pl.concat([self.index.names, names[first[:added]].series()])
                 if joined.n_chunks() > 1 + count // 2048:
                     joined = Texts.of(joined).series()

@@ -21,7 +21,7 @@ FILE_NAME = "parameters.npz"
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    kind: str  # numeric, categorical or mixed.
+    kind: str
     parameters: Parameters
     workers: NameIndex
     worker_claims: np.ndarray
@@ -34,7 +34,9 @@ class Fit:
     def bind(self, block: Block) -> Parameters:
         """Tell the block where its workers and labels stand in this fit; give their parameters."""
         block.bind(self.workers, self.labels)
-        return self.model.adopt(self.needed, block.worker_rows)
+        return (
+            self.needed if block.workers is self.workers else self.model.adopt(self.needed, block.worker_rows)
+        )
 
     @property
     def needed(self) -> Parameters:

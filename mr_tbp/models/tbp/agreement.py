@@ -13,7 +13,7 @@ from mr_tbp.core.contract import Tables
 from mr_tbp.core.logits import sigmoid
 from mr_tbp.models.tbp.posterior import middle_and_spread
 from mr_tbp.models.tbp.scale import Scale
-from mr_tbp.native import kernel
+from mr_tbp.native import kernel, machine
 
 
 class Sums(NamedTuple):
@@ -45,6 +45,7 @@ LIMIT = (
     4.0  # Claims are clipped this many spreads of the truths from the centre, so that slips do not decide.
 )
 START = {"slope": np.array(0.0), "spam_share": np.array(0.01), "usual_error": np.array(1.0)}
+_ROWS = 8192  # Workers at a time, so that their sums stay in the cache.
 _FAR = 4.0  # In standard deviations of the task's claims.
 _NEAR = 5.0  # The others' middle is their mean, once they are clipped to this many of the same.
 _WORSE = 1.35  # The ratio of a worker's error to their peers' from which they may be fully suspected.
@@ -55,13 +56,8 @@ _TASKS_DIFFER = 2.0  # The least variance of a worker's tasks, over that of thei
 
 
 def sums_of(block: Block, y: np.ndarray, scale: Scale) -> np.ndarray:
-    """They are the same in every round, so the block keeps them, unless they would outweigh its claims."""
-    if block.memo.get("agreement", (None,))[0] == scale:
-        return block.memo["agreement"][1].copy()
     sums = np.zeros((len(block.workers), COLUMNS))
     _add_sums(block.starts, block.worker, block.value, y, LIMIT * scale.truth_spread, sums)
-    if sums.size < block.claims:
-        block.memo["agreement"] = scale, sums.copy()
     return sums
 
 
@@ -78,6 +74,9 @@ def _add_sums(
         task = slice(starts[j], starts[j + 1])
         worker, value, y = workers[task], values[task], ys[task]
         others = len(y) - 1
+        for i in range(starts[j + 1], starts[min(j + 2, len(starts) - 1)] if len(sums) > 4096 else 0):
+            for column in range(0, COLUMNS, 8):
+                machine.prefetch(sums, COLUMNS * workers[i] + column)
         if not others:
             sums[worker[0], CLAIMS] += 1
             continue
@@ -161,7 +160,14 @@ def correlation(sums: Sums) -> np.ndarray:
 
 def trust(table: np.ndarray, shared: Tables) -> np.ndarray:
     """How much a worker's claims count: in full until spam is as likely as not, then ever less."""
-    return np.clip(2 * (1 - unrelated(table, shared)), 1e-3, 1.0)
+    trusted = np.ones(len(table))
+    for start in range(0, len(table), _ROWS):
+        sums = Sums(*table[start : start + _ROWS].T)
+        rows = start + np.flatnonzero(
+            (sums.n > 1) & (worse_than_peers(sums, shared) > 0.5)
+        )  # No other loses any.
+        trusted[rows] = np.clip(2 * (1 - unrelated(table.take(rows, 0), shared)), 1e-3, 1.0)
+    return trusted
 
 
 def learn(table: np.ndarray, shared: Tables) -> Tables:

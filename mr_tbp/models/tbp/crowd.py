@@ -6,6 +6,7 @@ the pair. The spread of each part is learned, so a worker with three claims stay
 Arrays here have levels first, as NumPy sums slowly over a short last axis.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +19,11 @@ START_NOISE_SPREAD = np.array([0.3, 0.1])  # Of their logs.
 LEAST_PRIOR_CLAIMS = 4.0  # The prior on a noise counts for at least this many claims.
 START_JUNK, LEAST_JUNK, MOST_JUNK = 0.05, 0.02, 0.25
 TINY = 1e-12
+_PRIOR_WORKERS = 20_000  # Enough to learn the priors from.
 _UNUSUAL = 3.0  # Standard deviations outside the prior, beyond which a bias gets a wider prior of its own,
 _REPEATED = 5.0  # from this many claims on. Fewer could be slips.
 _WIDEST_BIASES = 100.0  # In variance, so that two workers far apart still share one truth.
-_JUNK_CLAIMS, _NOISE_WORKERS = (
-    20.0,
-    0.1,
-)  # What the start weighs in the junk, and in a level's noise.
+_JUNK_CLAIMS, _NOISE_WORKERS = 20.0, 0.1  # What the start weighs in the junk, and in a level's noise.
 _CENTRE_COST = 1.3  # The variance of the robust centre over that of a mean; a median's is 1.57.
 _MEDIAN_STEPS, _CAUCHY_STEPS = 6, 2
 
@@ -33,9 +32,9 @@ class Shrunk(NamedTuple):
     bias: np.ndarray
     bias_variance: np.ndarray
     variance: np.ndarray
-    # Each part's estimate, and how much of it the claims decide (0 to 1): bias, then log noise.
-    parts: tuple[tuple[np.ndarray, np.ndarray], ...]
-    mean_square: np.ndarray
+    squares: np.ndarray
+    # Gives each part's estimate, and how much of it the claims decide (0 to 1): bias, then log noise.
+    parts: Callable[[], list[tuple[np.ndarray, np.ndarray]]]
 
 
 def shrink(sums: np.ndarray, precision: np.ndarray, shared: Tables) -> Shrunk:
@@ -60,21 +59,34 @@ def shrink(sums: np.ndarray, precision: np.ndarray, shared: Tables) -> Shrunk:
     evidence = (count * counted).sum(0)
     own_ratio = (own_claims + (squares * counted / typical).sum(0)) / (own_claims + evidence)
     variance = np.maximum((pair_claims * own_ratio * typical + squares) / (pair_claims + count), TINY)
-    parts = (
-        (own, 1 - own_variance / own_spread),
-        (pair, (1 - left) * (1 - information * left * own_variance)),
-        (np.log(own_ratio), evidence / (own_claims + evidence)),
-        (
-            np.log(variance / (own_ratio * typical)),
-            (1 - counted) * (1 - count * counted / (own_claims + evidence)),
-        ),
-    )
-    return Shrunk(bias, bias_variance, variance, parts, squares / (count + TINY))
+
+    def parts() -> list[tuple[np.ndarray, np.ndarray]]:
+        own_share = 1 / (own_claims + evidence)
+        return [
+            (own, 1 - own_variance / own_spread),
+            (pair, (1 - left) * (1 - information * left * own_variance)),
+            (np.log(own_ratio), evidence * own_share),
+            (np.log(variance / (own_ratio * typical)), (1 - counted) * (1 - count * counted * own_share)),
+        ]
+
+    return Shrunk(bias, bias_variance, variance, squares, parts)
 
 
 def prior_claims(shared: Tables) -> np.ndarray:
     """How many claims the priors on a worker's noise and on a pair's are worth."""
     return np.maximum(2 / shared["noise_spread"], LEAST_PRIOR_CLAIMS)
+
+
+def sampled(claims: np.ndarray) -> np.ndarray | slice:
+    """The workers to learn the priors from.
+
+    A large crowd is sampled by its claims. Most of its workers have a claim or two, which cannot tell
+    bias from noise, and a sample by workers would miss the few who can.
+    """
+    if len(claims) <= _PRIOR_WORKERS:
+        return slice(None)
+    ends = claims.cumsum()
+    return np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], _PRIOR_WORKERS)))
 
 
 def learn_priors(
@@ -84,11 +96,11 @@ def learn_priors(
     shift, anchors = _centre(sums, precision, trust, shared, freedom)
     shrunk = shrink(shifted(sums, shift), precision, shared)
     # MacKay's update, far quicker than EM's. The start counts as one more worker.
-    starts = np.concatenate([START_BIAS_SPREAD, START_NOISE_SPREAD])
-    decided = np.array([(trust * share).sum() for _, share in shrunk.parts])
-    spreads = (np.array([(trust * part**2).sum() for part, _ in shrunk.parts]) + starts) / (decided + 1)
+    parts, starts = shrunk.parts(), np.concatenate([START_BIAS_SPREAD, START_NOISE_SPREAD])
+    decided = np.array([(trust * share).sum() for _, share in parts])
+    spreads = (np.array([(trust * part**2).sum() for part, _ in parts]) + starts) / (decided + 1)
     weights = trust * sums[COUNT] / (prior_claims(shared)[1] + sums[COUNT]) / shrunk.variance
-    squares = (weights * shrunk.mean_square).sum(1) + _NOISE_WORKERS
+    squares = (weights * shrunk.squares / (sums[COUNT] + TINY)).sum(1) + _NOISE_WORKERS
     variance = np.maximum(squares / (weights.sum(1) + _NOISE_WORKERS / shared["variance"]), TINY)
     learned = {
         "variance": variance,

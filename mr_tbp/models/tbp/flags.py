@@ -27,31 +27,34 @@ class Flags(NamedTuple):
     reasons: list[str]
 
 
-def suspects(table: np.ndarray, shared: Tables) -> np.ndarray:
+def _suspects(table: np.ndarray, shared: Tables) -> tuple[np.ndarray, bool]:
+    """Their rows, and whether they are few. If most workers look wrong, it is the model that is."""
+    judged = np.flatnonzero(table[:, agreement.N] >= _LEAST_CLAIMS)
+    if not len(judged):
+        return judged, True
+    table = np.asfortranarray(table[judged])
     sums = Sums(*table.T)
-    judged, far = sums.n >= _LEAST_CLAIMS, sums.far > _MOSTLY * sums.n
-    if not judged.any():
-        return judged
-    return judged & (far | _weak(sums, judged, shared) | (agreement.unrelated(table, shared) > _SURE))
+    far = sums.far > _MOSTLY * sums.n
+    rows = judged[far | _weak(sums, shared) | (agreement.unrelated(table, shared) > _SURE)]
+    return rows, 2 * len(rows) <= len(judged)
 
 
-def _weak(sums: Sums, judged: np.ndarray, shared: Tables) -> np.ndarray:
+def _weak(sums: Sums, shared: Tables) -> np.ndarray:
     """A correlation with the others that is a fraction of the usual one, beyond doubt by Fisher's z."""
     own = agreement.correlation(sums)
-    usual = np.minimum(np.median(own[judged]), np.sqrt(agreement.signal_share(sums)))
+    usual = np.minimum(np.median(own), np.sqrt(agreement.signal_share(sums)))
     gap = np.arctanh(0.999 * usual) - np.arctanh(0.999 * own)
     sure = gap * np.sqrt(np.maximum(sums.n - 3, 0)) > _ERRORS
     return sure & (own < _WEAK * usual) & (agreement.worse_than_peers(sums, shared) > _SURE)
 
 
 def fits(table: np.ndarray, shared: Tables) -> bool:
-    """If most workers look wrong, it is the model that is."""
-    judged = (table[:, agreement.N] >= _LEAST_CLAIMS).sum()
-    return bool(2 * suspects(table, shared).sum() <= judged)
+    return _suspects(table, shared)[1]
 
 
 def flags(table: np.ndarray, shared: Tables, experts: np.ndarray) -> Flags:
-    rows = np.flatnonzero(suspects(table, shared) & ~experts & fits(table, shared))
+    rows, few = _suspects(table, shared)
+    rows = rows[~experts[rows] & few]
     told = [_reason(Sums(*table[row]), Scale.of(shared)) for row in rows]
     return Flags(rows, [name for name, _ in told], [reason for _, reason in told])
 

@@ -25,10 +25,8 @@ class Experts(NamedTuple):
 
 def experts_answers(block: Block, patterns: tuple[str, ...]) -> Experts:
     theirs = experts_in(patterns, block)[block.worker]
-    task, value = (
-        block.task[theirs],
-        np.append(block.value[theirs], np.nan),
-    )  # For the tasks with none to read.
+    task = block.task[theirs]
+    value = np.append(block.value[theirs], np.nan)  # The NaN is for the tasks without an expert to read.
     claims = np.bincount(task, minlength=len(block))
     stop = claims.cumsum()
     median = np.where(claims > 0, sorted_median(value, stop - claims, stop), np.nan)

@@ -30,8 +30,8 @@ class TBP(Settings):
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         names = properties.commonest(sample, max(summary.all_workers, 1))
-        *pieces, rest = properties.pieces(sample, names)
-        if len(rest.tasks):
+        pieces = properties.pieces(sample, names)
+        if names and len(pieces[-1].tasks):
             _log.warning(
                 f"Only the {len(names)} commonest properties are fitted; the others get their median"
             )
@@ -39,16 +39,14 @@ class TBP(Settings):
             summary = replace(summary, low=np.nan, high=np.nan)
         shared = properties.as_table(names)
         parts = (self.one.initialise(summary, piece.block) for piece in pieces)
-        return together(dict(zip(marks(shared), parts, strict=True)), shared)
+        return together(dict(zip(marks(shared), parts, strict=False)), shared)
 
     def newcomer(self, shared: Tables) -> Tables:
         return _merged({mark: self.one.newcomer(unmarked(shared, mark)) for mark in marks(shared)})
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
-        parts = {
-            mark: self.one.e_step(own, piece.block) for mark, own, piece in _with_tasks(parameters, block)
-        }
-        return _merged_statistics(parts)
+        pieces = _with_tasks(parameters, block)
+        return _merged_statistics({mark: self.one.e_step(own, piece.block) for mark, own, piece in pieces})
 
     def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
         return _merged(

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Columns, Keyed, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.contract import Columns, Keyed, Parameters, Statistics, Tables, Totals, take
 from mr_tbp.core.experts import experts_in
-from mr_tbp.core.loop import refine
+from mr_tbp.core.loop import LATER_ROUND, refine
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.tbp import agreement, crowd, exact, flags, gold, known, start, truths
@@ -29,7 +29,8 @@ from mr_tbp.models.tbp.workers import describe_workers, gold_shift
 from mr_tbp.native import kernel
 
 _TRIAL_ROUNDS = 6
-_PRIOR_WORKERS = 20_000  # Enough to learn the priors from.
+_LARGE_CROWD = 50_000  # Workers.
+_STATISTICS = "sums", "agreement"
 _NOISIEST = 100.0**2  # A level's variance. Without a limit, one would grow to take in the absurd claims.
 _LOGGED = "share", "variance", "bias_spread", "noise_spread"
 _NEW_SCALE = 0.06  # A stream's noise has changed if its log has moved this far, beyond three standard errors.
@@ -77,22 +78,27 @@ class OneProperty(Settings):
         return Posterior(parameters, block, self._trust(parameters, block), self.robust, self.constants)
 
     def _answers(self, parameters: Parameters, block: Block) -> truths.Answers:
-        estimates = self._posterior(parameters, block).estimates()
-        trust = self._trust(parameters, block)
-        return truths.answers(block, estimates, trust, parameters.shared, self.constants)
+        posterior = self._posterior(parameters, block)
+        return truths.answers(
+            block, posterior.estimates(), posterior.trust, parameters.shared, self.constants
+        )
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
         scale, posterior = Scale.of(parameters.shared), self._posterior(parameters, block)
         anchors, totals = (
             self._known(parameters, block) if block.has_gold or self.experts else (NO_ANCHORS, {})
         )
-        sums, agreeing = posterior.sums(anchors), agreement.sums_of(block, posterior.claims.y, scale)
-        if self.experts:
-            agreeing[:, agreement.EXPERT] = experts_in(self.experts, block) * agreeing[:, agreement.CLAIMS]
+        sums, y = posterior.sums(anchors), posterior.claims.y
+        del posterior  # Its tables are large, where a million workers answer one task.
+        workers = {"sums": sums.workers}
+        if LATER_ROUND not in parameters.shared:
+            workers["agreement"] = seen = agreement.sums_of(block, y, scale)
+            if self.experts:
+                seen[:, agreement.EXPERT] = experts_in(self.experts, block) * seen[:, agreement.CLAIMS]
         log_density, claims = sums.fit
         totals |= {"levels": sums.levels, "junk": sums.junk, "noise": sums.noise}
         totals["objective"] = log_density + claims * np.log(scale.slope(scale.zero))
-        return Statistics({"sums": sums.workers, "agreement": agreeing}, totals)
+        return Statistics(workers, totals)
 
     def _known(self, parameters: Parameters, block: Block) -> tuple[Anchors, Totals]:
         """Where known truths put their tasks' z, and the rows that the next correction is fitted to."""
@@ -109,18 +115,18 @@ class OneProperty(Settings):
         shared = parameters.shared
         shrunk = crowd.shrink(_turned(statistics["sums"]), _turned(parameters.workers["precision"]), shared)
         tables = {
-            "bias": shrunk.bias,
-            "precision": 1 / shrunk.variance,
-            "bias_variance": shrunk.bias_variance,
+            "bias": shrunk.bias.T,
+            "precision": 1 / shrunk.variance.T,
+            "bias_variance": shrunk.bias_variance.T,
         }
-        return {name: table.T.copy() for name, table in tables.items()} | {
-            "trust": agreement.trust(statistics["agreement"], shared),
-            **statistics,
-        }
+        if "agreement" in statistics:  # A stream judges its newcomers between calls of `finish`.
+            tables["trust"] = agreement.trust(statistics["agreement"], shared)
+        return {name: np.ascontiguousarray(table) for name, table in tables.items()} | statistics
 
     def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
-        workers, shared = parameters.workers, parameters.shared
-        some = {name: table[:: 1 + len(table) // _PRIOR_WORKERS] for name, table in workers.items()}
+        shared = parameters.shared
+        workers = parameters.workers | {"trust": agreement.trust(parameters.workers["agreement"], shared)}
+        some = take(workers, crowd.sampled(workers["agreement"][:, agreement.CLAIMS]))
         learned, shift = crowd.learn_priors(
             _turned(some["sums"]),
             _turned(some["precision"]),
@@ -129,6 +135,9 @@ class OneProperty(Settings):
             self.constants.centre_freedom,
         )
         learned |= agreement.learn(some["agreement"], shared)
+        if len(workers["trust"]) > _LARGE_CROWD:
+            # Most of a large crowd follow the priors, so solving them again now saves whole rounds.
+            workers |= self.reduce({"sums": workers["sums"]}, Parameters(workers, shared | learned))
         learned["junk"] = crowd.junk_share(*totals["junk"])
         learned["usual_noise"] = np.array(totals["noise"][1] / (totals["noise"][0] + 1))
         learned["compared"] = np.maximum(shared["compared"], totals["levels"].any())
@@ -152,10 +161,7 @@ class OneProperty(Settings):
         return Parameters(workers | moved, shared | learned)
 
     def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
-        shared, sums = (
-            parameters.shared,
-            {name: parameters.workers[name].copy() for name in ("sums", "agreement")},
-        )
+        shared, sums = parameters.shared, {name: parameters.workers[name].copy() for name in _STATISTICS}
         # Tasks are not counted per worker; ten claims to a task is near enough for a weight.
         claims = sums["agreement"][:, agreement.CLAIMS].sum()
         levels, noise = shared["share"] * claims / 10, shared["usual_noise"] ** np.arange(3) * claims / 10
@@ -216,19 +222,17 @@ class OneProperty(Settings):
 
     def truths(self, parameters: Parameters, block: Block) -> Columns:
         shared = parameters.shared
-        scale, calibration, answers = (
-            Scale.of(shared),
-            Calibration.of(shared),
-            self._answers(parameters, block),
-        )
+        scale, calibration = Scale.of(shared), Calibration.of(shared)
+        answers = self._answers(parameters, block)
         # A bound that was only guessed gives way to gold, and to a task whose claims lie beyond it.
         medians = block.medians()
         lower = np.where(np.minimum(medians, calibration.least) < scale.lower, -np.inf, scale.lower)
         upper = np.where(np.maximum(medians, calibration.most) > scale.upper, np.inf, scale.upper)
         bounds = self.bounds(lower, upper)
         truth = np.clip(calibration.corrected(answers, scale), *bounds)
-        shared_error = calibration.shared_error if calibration.tasks else self.constants.shared_error
-        shared_variance = shared_error**2 * answers.claim_variance + calibration.shared_variance
+        shared_variance = (
+            self._shared_error(calibration) ** 2 * answers.claim_variance + calibration.shared_variance
+        )
         columns = truths.intervals(truth, answers, shared_variance, calibration.tasks > 0, block, scale)
         if not shared["compared"]:  # No two claims ever met on a task, so nothing is known of the noise.
             columns = dict.fromkeys(columns, np.full(len(block), np.nan))
@@ -238,6 +242,9 @@ class OneProperty(Settings):
         if self.experts:
             columns = known.by_experts(columns, known.experts_answers(block, self.experts))
         return columns | {name: np.clip(columns[name], *bounds) for name in ("truth", "low", "high")}
+
+    def _shared_error(self, calibration: Calibration) -> float:
+        return calibration.shared_error if calibration.tasks else self.constants.shared_error
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         return describe_workers(parameters, degrees_of_freedom(self.robust))
@@ -254,7 +261,7 @@ class OneProperty(Settings):
             "evenness": float(shared["evenness"]),
             "exact_share": exact.exact_share(shared),
             "junk_share": float(shared["junk"]) * self.robust,
-            "shared_error": calibration.shared_error if calibration.tasks else self.constants.shared_error,
+            "shared_error": self._shared_error(calibration),
             "levels": len(order),
             "level_shares": shared["share"][order].tolist(),
             "level_noise": (np.sqrt(shared["variance"][order]) / scale.slope(0.0)).tolist(),

@@ -12,8 +12,12 @@ from mr_tbp.models.parts.padding import aligned, fetch_workers, in_lanes
 from mr_tbp.models.tbp.constants import Constants
 from mr_tbp.models.tbp.scale import Scale
 from mr_tbp.models.tbp.task import (
+    BIAS,
+    BIAS_VARIANCE,
     COUNT,
     FARTHEST,
+    NOISE,
+    ROOT_PRECISION,
     Solution,
     Task,
     evidence,
@@ -94,7 +98,8 @@ class Posterior:
     ) -> None:
         shared, workers, scale = parameters.shared, parameters.workers, Scale.of(parameters.shared)
         self.claims = Claims(block.starts, block.worker, scale.forward(block.value))
-        self._count, root = len(shared["share"]), np.sqrt(workers["precision"])
+        self.trust = trust
+        self._count = len(shared["share"])
         levels = in_lanes(
             np.log(shared["share"]),
             1 / (shared["variance"] * (1 + shared["bias_spread"].sum())),
@@ -106,9 +111,13 @@ class Posterior:
         lower, upper = bounds.tolist() if scale.name == "bounded" else (-np.inf, np.inf)
         junk = float(shared["junk"]) * robust
         learned = {name: float(shared[name]) for name in ("evenness", "retransformation")}
+        table = aligned((len(trust), 4, levels.shape[1]))
+        _lay_out(
+            *(np.ascontiguousarray(workers[name]) for name in ("bias", "precision", "bias_variance")), table
+        )
         self._crowd = Crowd(
-            in_lanes(workers["bias"], root, 1 / root, workers["bias_variance"], padding=(0, 1, 1, 0)),
-            np.ascontiguousarray(trust),
+            table,
+            trust,
             levels,
             degrees_of_freedom(robust),
             junk / (1 - junk),
@@ -136,6 +145,18 @@ class Posterior:
 
     def _scratch(self) -> tuple[np.ndarray, np.ndarray]:
         return np.empty((2, self._most)), aligned((self._most, 4, len(self._crowd.width)))
+
+
+@kernel
+def _lay_out(bias: np.ndarray, precision: np.ndarray, bias_variance: np.ndarray, table: np.ndarray) -> None:
+    """Lanes beyond the levels get a harmless worker."""
+    for i in range(len(table)):
+        for k in range(table.shape[2]):
+            real = k < bias.shape[1]
+            root = math.sqrt(precision[i, k]) if real else 1.0
+            table[i, ROOT_PRECISION, k], table[i, NOISE, k] = root, 1 / root
+            table[i, BIAS, k] = bias[i, k] if real else 0.0
+            table[i, BIAS_VARIANCE, k] = bias_variance[i, k] if real else 0.0
 
 
 @inline
@@ -298,6 +319,7 @@ def _estimate(
     """Equation (11)."""
     typical = _of_levels(crowd, TYPICAL_PRECISION)
     for j in range(len(claims.starts) - 1):
+        fetch_workers(claims.starts, j + 1, claims.worker, crowd.workers, crowd.workers)
         task, median = _task(j, claims, anchors, crowd, scratch)
         judged = _judge(task, crowd, terms)
         at, level, odd, _, _ = judged

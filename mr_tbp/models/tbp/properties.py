@@ -11,6 +11,7 @@ import polars as pl
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import PART_MARK, Parameters, Tables
+from mr_tbp.core.loop import LATER_ROUND
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.core.numbering import spans, starts_of
 
@@ -55,7 +56,8 @@ def unmarked(tables: dict[str, Any], mark: str) -> dict[str, Any]:
 
 
 def of_one(parameters: Parameters, mark: str) -> Parameters:
-    return Parameters(unmarked(parameters.workers, mark), unmarked(parameters.shared, mark))
+    common = {name: table for name, table in parameters.shared.items() if name == LATER_ROUND}
+    return Parameters(unmarked(parameters.workers, mark), unmarked(parameters.shared, mark) | common)
 
 
 def together(parts: dict[str, Parameters], shared: Tables) -> Parameters:
@@ -68,9 +70,9 @@ def together(parts: dict[str, Parameters], shared: Tables) -> Parameters:
 
 
 def pieces(block: Block, names: list[str]) -> list[Piece]:
-    """One for each property, and then one for the tasks of any other."""
+    """One for each property, and then one for the tasks of any other. Without properties, the whole."""
     if not names:
-        return [Piece(block, np.arange(len(block))), _piece(block, np.empty(0, np.int64))]
+        return [Piece(block, np.arange(len(block)))]
     if block.memo.get("properties") != names:
         numbers = {name: number for number, name in enumerate(names)}
         number = (

@@ -24,7 +24,7 @@ class Settings(Model):
     experts: tuple[str, ...] = ()
 
     chosen: ClassVar[Constants] = Constants()
-    tol: ClassVar[float] = 0.03
+    tol: ClassVar[float] = 0.08
     sample_claims: ClassVar[int] = 200_000
     calibrated: ClassVar[bool] = True
     judges_anew: ClassVar[bool] = True
