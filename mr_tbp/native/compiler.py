@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from mr_tbp.native import lanes_ir
+from mr_tbp.native import ahead, lanes_ir
 from mr_tbp.native.cache import cache_folder, digest, reached
 from mr_tbp.native.decorators import HELPERS
 from mr_tbp.native.lanes import Lanes
@@ -23,18 +23,26 @@ from mr_tbp.native.lanes import Lanes
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 _OWN_SOURCES = [Path(file).read_bytes() for file in (__file__, lanes_ir.__file__)]
+_SLOW_FUNCTIONS = 7  # A kernel with its helpers. So many take seconds to compile.
 _config: Any = numba.config
 _registered: set[Callable[..., Any]] = set()
 
 
 def compiled(function: Callable[..., Any], arguments: tuple[Any, ...], kinds: Hashable) -> Callable[..., Any]:
-    if _config.DISABLE_JIT:
+    slow = len(reached(function)) >= _SLOW_FUNCTIONS
+    if _config.DISABLE_JIT or (ahead.only_slow and not slow):
         return np.errstate(all="ignore")(function)  # Compiled code overflows and divides in silence too.
     for helper in set(HELPERS) - _registered:
         _register(helper)
     # Numba watches only the kernel's own file, and two processes that add different versions to one of
     # its indexes can mix them up. So each version of a kernel has a folder of its own.
     folder = cache_folder() / f"{function.__name__.strip('_')}-{digest(function, kinds, _toolchain())}"
+    if not any(folder.glob("*/*.nbc")):
+        _announce()
+        if slow:
+            ahead.wait()
+        else:
+            ahead.start()
     signature = tuple(map(numba.typeof, arguments))
     try:
         return _cached(function, signature, folder)
@@ -62,8 +70,6 @@ def _only_numbers(kind: Any) -> bool:
 
 
 def _cached(function: Callable[..., Any], signature: tuple[Any, ...], folder: Path) -> Callable[..., Any]:
-    if not folder.exists():
-        _announce()
     folder.mkdir(mode=0o700, exist_ok=True)
     # The folder is read when a function is decorated. The caller's own Numba code keeps its setting.
     usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
