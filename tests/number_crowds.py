@@ -119,6 +119,7 @@ CROWDS = {
     "nearly all alike": lambda r: noisy(r, np.r_[55.0, 60, 80, np.full(297, 42)], 3, each=3),
     "counts off by one": lambda r: slips(r, r.integers(3, 60, 500), 0.85, off_by(r, 1)),
     "counts off by a few": lambda r: slips(r, r.integers(3, 60, 500), 0.7, off_by(r, 3)),
+    "a third off by one": lambda r: slips(r, r.integers(3, 60, 150), 0.7, off_by(r, 1), 3),
     "three claims off by one": lambda r: slips(r, r.integers(0, 9, 500), 0.9, off_by(r, 1), 3),
     "lost points": lambda r: slips(r, r.lognormal(3, 1, 500).round(2), 0.95, lambda x: x * 100, 3),
     "lost digits": lambda r: slips(r, r.integers(100, 9999, 500), 0.85, lambda x: x // 10, 4),

@@ -15,7 +15,7 @@ _process: subprocess.Popen[bytes] | None = None
 
 
 def offer(module: str, *arguments: str) -> None:
-    """Name a module to run if anything has to be compiled. It should call the slow kernels on a tiny input."""
+    """Name a module to run if anything must be compiled. It calls the slow kernels on a tiny input."""
     if not only_slow:
         _command[:] = sys.executable, "-P", "-m", module, *arguments
 

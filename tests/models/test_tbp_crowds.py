@@ -7,6 +7,7 @@ import pytest
 import mr_tbp
 from mr_tbp.models.tbp import agreement, exact, scale, splits
 from mr_tbp.models.tbp.constants import Constants
+from mr_tbp.models.tbp.crowd import sampled
 from mr_tbp.models.tbp.settings import Settings
 from tests.number_crowds import CROWDS, make, noisy, slips, some_workers
 from tests.support import mr_tbp_command
@@ -51,6 +52,28 @@ def test_the_same_claims_are_exact_among_counts_and_averaged_among_ratings():
     assert 3.1 < make("fine ratings").fit().predict(new)[0] < 3.3
 
 
+def test_whole_readings_of_a_fine_amount_are_averaged_once_the_claims_show_it():
+    r = np.random.default_rng(0)
+    truth = r.uniform(10, 60, 300)
+    assert noisy(r, truth, 0.4, each=10).changed(True, np.rint).errors().max() < 0.75
+
+
+def test_a_long_tail_learns_its_priors_from_the_workers_with_many_claims():
+    claims = np.ones(100_000)
+    claims[::1000] = 500
+    rows = sampled(claims)
+    assert set(range(0, 100_000, 1000)) <= set(rows.tolist())
+    assert 10_000 < len(rows) <= 20_000
+
+
+def test_later_rounds_keep_the_sums_that_no_parameter_changes():
+    claims = make("counts off by one").claims
+    one, many = (mr_tbp.TBP(type="numeric", max_rounds=rounds, tol=0).fit(claims) for rounds in (1, 3))
+    assert many.run_["rounds"] == 3
+    pd.testing.assert_series_equal(one.workers_["exact"], many.workers_["exact"])
+    assert one.workers_["exact"].notna().any()
+
+
 def constant(**change):
     return Settings, "chosen", Constants(**change)
 
@@ -66,6 +89,7 @@ def mean_error(crowd):
 NO_EXACT = exact, "IS_EXACT", np.zeros_like(exact.IS_EXACT)
 RULES = {
     "exact values": ("counts off by a few", mean_error, 1.2, NO_EXACT),
+    "counts are whole": ("a third off by one", mean_error, 1.2, (scale, "_LONGEST_RATING", np.inf)),
     "one kind of task": ("three claims off by one", mean_error, 1.1, constant(one_kind=0.0)),
     "the likelier half": ("two-digit years", mean_error, 0.5, (splits, "_FAR", np.inf)),
     "odd tasks": ("a few tiny", error_of_the_last_ten, 0.2, constant(odd_odds=0.0)),

@@ -32,6 +32,9 @@ NOISES = np.array([0.4, 0.6, 1.0, 1.6, 3.2, 6.4, 20.0, 400.0])  # Of the rounded
 CHANCES = np.array([0.1, 0.3, 0.6, 0.8, 0.95])  # Of giving the value: two copied components, three exact.
 # By mixture and component. Noise that is clipped at 0 ties there, so a 0 needs more agreement.
 IS_EXACT = np.concatenate([np.zeros_like(NOISES), CHANCES]) > np.array([[0.5], [0.7]])
+_FINE = np.concatenate([NOISES < 1, np.zeros(len(CHANCES), bool)])  # The components with noise under a step.
+_SOME = 0.2  # A share of the tasks.
+_MARGIN, _MARGIN_PER_TASK = 5.0, 0.25  # Of log evidence.
 _PRIOR_SLIPS = np.array([2.0, 0.5, 0.5, 0.5, 1.5, 0, 1.5, 0.5, 0.5, 0.5, 2.0])  # In claims, by bin.
 _PRIOR_SHARES = np.where(IS_EXACT, 1 / IS_EXACT.sum(1, keepdims=True), 1 / (~IS_EXACT).sum(1, keepdims=True))
 _ROUNDS = 40
@@ -60,23 +63,42 @@ def patterns(block: Block, trust: np.ndarray, step: float) -> Patterns:
     return found
 
 
-def learn(found: Patterns, constants: Constants) -> Tables:
+class Mixture(NamedTuple):
+    shares: np.ndarray
+    slips: np.ndarray
+    evidence: float
+
+
+def learn(found: Patterns, of_counts: bool, constants: Constants) -> Tables:
     """The shares of the components, and of the slips' bins: a row for each mixture."""
-    compared = found.counts.sum(1) > 1
-    chosen = (compared & ((found.value == 0) == zero) for zero in (False, True))
-    fits = [_fit(found.counts[rows], found.rivals[rows], k, constants) for k, rows in enumerate(chosen)]
-    return {"components": np.array([fit[0] for fit in fits]), "slips": np.array([fit[1] for fit in fits])}
+    compared, fits = found.counts.sum(1) > 1, []
+    for k, (prior, is_exact) in enumerate(zip(_PRIOR_SHARES, IS_EXACT, strict=True)):
+        rows = compared & ((found.value == 0) == k)
+        counts, rivals, tasks, _ = _distinct(found.counts[rows], found.rivals[rows])
+        fit = _fit(counts, rivals, tasks, prior, is_exact, constants)
+        if fit.shares[_FINE].sum() > _SOME:
+            # Slips of one step look much like fine noise about a truth between two steps. Counts have no
+            # such truths and ratings do, so it takes clear evidence to read either the other way.
+            slipping = _fit(counts, rivals, tasks, np.where(_FINE, 0, prior), is_exact, constants)
+            margin = (_MARGIN + _MARGIN_PER_TASK * rows.sum()) * (1 if of_counts else -1)
+            fit = fit if fit.evidence > slipping.evidence + margin else slipping
+        fits.append(fit)
+    return {"components": np.array([f.shares for f in fits]), "slips": np.array([f.slips for f in fits])}
 
 
 def _fit(
-    counts: np.ndarray, rivals: np.ndarray, mixture: int, constants: Constants
-) -> tuple[np.ndarray, ...]:
+    counts: np.ndarray,
+    rivals: np.ndarray,
+    tasks: np.ndarray,
+    prior: np.ndarray,
+    is_exact: np.ndarray,
+    constants: Constants,
+) -> Mixture:
     """By EM, on the distinct patterns."""
-    counts, rivals, tasks, _ = _distinct(counts, rivals)
-    rounded, prior, is_exact = _rounded(counts), _PRIOR_SHARES[mixture], IS_EXACT[mixture]
-    shares, slips = prior, _PRIOR_SLIPS / _PRIOR_SLIPS.sum()
+    rounded, shares, slips = _rounded(counts), prior, _PRIOR_SLIPS / _PRIOR_SLIPS.sum()
     for done in range(2 * _ROUNDS):
-        posterior = tasks[:, None] * _posterior(counts, rivals, rounded, shares, slips)
+        posterior, evidence = _posterior(counts, rivals, rounded, shares, slips)
+        posterior *= tasks[:, None]
         shares = (posterior.sum(0) + prior) / (tasks.sum() + 2)
         if done >= _ROUNDS:
             # Few claims a task leave the mixture in doubt. Then a file is more likely of one kind than both.
@@ -85,7 +107,7 @@ def _fit(
             shares = (shares / shares.sum() * tasks.sum() + prior) / (tasks.sum() + 2)
         slips = np.einsum("jp,jb->b", posterior[:, len(NOISES) :], counts) * (_PRIOR_SLIPS > 0) + _PRIOR_SLIPS
         slips /= slips.sum()
-    return shares, slips
+    return Mixture(shares, slips, float(tasks @ evidence))
 
 
 def _distinct(counts: np.ndarray, rivals: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -106,7 +128,7 @@ def agreed(found: Patterns, shared: Tables) -> Agreed:
         # With under a quarter of the claims on one value, no exact component has a chance.
         rows = np.flatnonzero((claims > 1) & (4 * on >= claims) & ((found.value == 0) == k))
         counts, rivals, _, pattern = _distinct(found.counts[rows], found.rivals[rows])
-        posterior = _posterior(counts, rivals, _rounded(counts), shares, slips)
+        posterior, _ = _posterior(counts, rivals, _rounded(counts), shares, slips)
         probability[rows] = posterior[:, IS_EXACT[k]].sum(1)[pattern]
     probability[(on == claims) & (claims > 1)] = 1  # Where all agree, their usual biases were not at work.
     clear = (2 * on > claims) | ((found.rivals == 1) & (probability > _BEYOND_DOUBT))
@@ -115,14 +137,15 @@ def agreed(found: Patterns, shared: Tables) -> Agreed:
 
 def _posterior(
     counts: np.ndarray, rivals: np.ndarray, rounded: np.ndarray, shares: np.ndarray, slips: np.ndarray
-) -> np.ndarray:
-    """By task and component."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """By task and component, and each task's log evidence."""
     on = counts[:, ON, None]
     slipped = np.einsum("jb,b->j", counts, np.log(np.where(slips > 0, slips, 1))) + np.log(rivals)
     tied = on * np.log(CHANCES) + (counts.sum(1, keepdims=True) - on) * np.log(1 - CHANCES) + slipped[:, None]
-    score = np.hstack([rounded, tied]) + np.log(shares)
-    odds = np.exp(score - score.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
+    score = np.hstack([rounded, tied]) + np.log(shares + 1e-300)
+    best = score.max(1)
+    odds = np.exp(score - best[:, None])
+    return odds / odds.sum(1, keepdims=True), best + np.log(odds.sum(1))
 
 
 def _rounded(counts: np.ndarray) -> np.ndarray:

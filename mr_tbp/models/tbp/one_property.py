@@ -43,7 +43,8 @@ class OneProperty(Settings):
         sums = agreement.sums_of(few, scales[0].forward(few.value), scales[0])
         screened = agreement.screen(sums)
         trust = {"trust": agreement.trust(sums, screened)}
-        screened |= exact.learn(exact.patterns(few, trust["trust"], scales[0].step), self.constants)
+        patterns = exact.patterns(few, trust["trust"], scales[0].step)
+        screened |= exact.learn(patterns, scales[0].of_counts, self.constants)
         trying = replace(self, experts=())
 
         def attempt(choice: start.Choice) -> start.Trial:

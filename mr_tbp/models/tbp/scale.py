@@ -17,6 +17,7 @@ _WIDE = 100.0  # With negative claims, the log scale is tried only where truths 
 _GUESSED = 0.3  # Of whole numbers that are not rounded, at most a fifth are round by chance.
 _PILE_TASKS, _PILE_SHARE = 3, 0.01  # Fewer could be the largest truth of an open scale.
 _FEW_GAPS, _DIGITS = 10, 9  # With fewer gaps, all may be slips, and the digits say more of the step.
+_LONGEST_RATING = 10.0
 _TYPO = 5.0  # A claim this many times beyond nearly all the rest does not lift a bound.
 
 
@@ -41,6 +42,11 @@ class Scale:
     @property
     def name(self) -> str:
         return SCALES[int(self.kind)]
+
+    @property
+    def of_counts(self) -> bool:
+        """Whole amounts, over a longer range than ratings have."""
+        return self.step == 1 and self.lower >= 0 and self.upper - self.lower > _LONGEST_RATING
 
     @classmethod
     def of(cls, shared: Tables) -> "Scale":
