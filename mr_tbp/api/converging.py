@@ -28,10 +28,9 @@ def converged(
     progress = replace(progress, converged=progress.change < tol or not model.max_rounds)
     notes = {name: value for name, value in fit.notes.items() if name != "work"}
     notes |= {"max_rounds": max_rounds, "tol": tol}
+    round_truths = plan.rounds_truths(model.rounds_truths)
     # From here the parameters are in `progress` alone.
-    fit = replace(
-        fit, parameters=Parameters({}, {}), round_truths=plan.rounds_truths(model.rounds_truths), notes=notes
-    )
+    fit = replace(fit, parameters=Parameters({}, {}), round_truths=round_truths, notes=notes)
 
     def run(parameters: Parameters) -> tuple[Tables, Totals]:
         return engine.round(fit.at(parameters))

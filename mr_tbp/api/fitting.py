@@ -45,12 +45,8 @@ def fitting(
     if order := plan.settings.get("order"):
         claims = claims.with_options(order=order)
     plan = with_implied_kind(plan, claims.options.order)
-    with _opened(claims, plan, folder, earlier and earlier.notes.get("work")) as (
-        claims,
-        plan,
-        engine,
-        given,
-    ):
+    bookmark = earlier.notes.get("work") if earlier else None
+    with _opened(claims, plan, folder, bookmark) as (claims, plan, engine, given):
         name, kind = choose(claims, plan.model, plan.kind)
         model, subject = catalog.create(name, plan.settings), subject_of(kind)
         facts, settings = read_facts(claims, *given, model, kind), asdict(model)
@@ -103,11 +99,14 @@ def _opened(
     """Gives the claims as the engine reads them, the plan with its runner, the engine, and the facts."""
     claims, runner = distributed(for_kind(claims, plan.kind), plan.runner)
     with Mirror() as mirror, open_engine(runner, plan.runner_options, folder, bookmark) as engine:
-        claims = with_tag_columns(
-            reachable(claims, mirror, engine.look if engine.remote else None), plan.kind
-        )
+        claims = reachable(claims, mirror, engine.look if engine.remote else None)
         gold, task_text, prior = map(mirror.copy, plan.facts)
-        yield claims, replace(plan, runner=runner), engine, (gold, task_text, prior)
+        yield (
+            with_tag_columns(claims, plan.kind),
+            replace(plan, runner=runner),
+            engine,
+            (gold, task_text, prior),
+        )
 
 
 def with_types(fit: Fit, claims: ClaimSource) -> Fit:

@@ -22,8 +22,7 @@ def own_fields(cls: type[Estimator]) -> list[Field[Any]]:
 def _arguments(cls: type, shown: list[Field[Any]]) -> Iterator[str]:
     described = parameters(cls.__doc__)
     rows = [f"| `{field.name}` | `{field.default!r}` | {described[field.name]} |" for field in shown]
-    if rows:
-        yield "\n".join(["| Argument | Default | Meaning |", "|---|---|---|", *rows])
+    yield "\n".join(["| Argument | Default | Meaning |", "|---|---|---|", *rows])
 
 
 def _member(name: str, member: Any) -> Iterator[str]:
@@ -33,6 +32,12 @@ def _member(name: str, member: Any) -> Iterator[str]:
     yield from (f"### `{name}`", sections(member.__doc__)[""])
     if inspect.isfunction(member) and (described := parameters(member.__doc__)):
         yield "\n".join(f"- `{name}`: {text}" for name, text in described.items())
+
+
+def _models() -> Iterator[str]:
+    for name, entry in catalog.MODELS.items():
+        summary = " ".join(sections(getattr(mr_tbp, entry.class_name).__doc__)[""].split())
+        yield f"| `{entry.class_name}` | `{name}` | {', '.join(entry.kinds)} | {summary} |"
 
 
 def _paragraphs() -> Iterator[str]:
@@ -47,14 +52,23 @@ def _paragraphs() -> Iterator[str]:
             yield from _member(name, member)
     yield from ("## Shared arguments", sections(Arguments.__doc__)[""])
     yield from _arguments(Arguments, list(fields(Arguments)))
-    yield "## Models"
-    for name, entry in catalog.MODELS.items():
-        cls = getattr(mr_tbp, entry.class_name)
-        yield from _member(entry.class_name, cls)
-        yield f"It takes {' or '.join(entry.kinds)} labels. On the command line it is `--model {name}`."
-        yield from _arguments(cls, own_fields(cls))
-        if examples := sections(cls.__doc__).get("Examples"):
-            yield f"```pycon\n{examples}\n```"
+    yield from (
+        "## Models",
+        "\n".join(["| Class | `--model` | Labels | What it is |", "|---|---|---|---|", *_models()]),
+    )
+    yield from ("## The models' own arguments", "A model that is not named here has none.")
+    classes = [getattr(mr_tbp, entry.class_name) for entry in catalog.MODELS.values()]
+    # A family's arguments are declared by its base class, and so are listed once.
+    for owner in dict.fromkeys(
+        base for cls in classes for base in reversed(cls.__mro__) if issubclass(base, Estimator)
+    ):
+        if own := [field for field in own_fields(owner) if field.name in inspect.get_annotations(owner)]:
+            yield "### " + ", ".join(f"`{cls.__name__}`" for cls in classes if issubclass(cls, owner))
+            yield from _arguments(owner, own)
+    yield "## Examples"
+    yield from (
+        f"```pycon\n{text}\n```" for cls in classes if (text := sections(cls.__doc__).get("Examples"))
+    )
     yield "## Functions and errors"
     for name in "load", "compare", "InputError", "NotFitted", "RunError":
         yield from _member(name, getattr(mr_tbp, name))

@@ -17,6 +17,7 @@ NORMAL_975 = 1.959964  # Standard deviations to either end of a 95% interval.
 PART_MARK = "@"  # A model that keeps a table once for each part of the claims numbers it: `bias@2`.
 
 Tables = dict[str, np.ndarray]
+Arrays = tuple[np.ndarray, ...]  # Related arrays, as one argument of a kernel.
 Columns = dict[str, Any]  # NumPy arrays or Polars series of one length.
 _REDUCE_ROWS = 16_384  # Workers per M-step call, so that its temporaries stay in the cache.
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Parameters
+from mr_tbp.core.contract import Arrays, Parameters
 from mr_tbp.models.classes.one_coin_pass import odds
 from mr_tbp.models.parts.padding import aligned, padded
 from mr_tbp.native import inline, kernel, lanes, machine
@@ -20,7 +20,7 @@ class Pass(NamedTuple):
     evidence: float
 
 
-def claim_arrays(block: Block, use_gold: bool) -> tuple[np.ndarray, ...]:
+def claim_arrays(block: Block, use_gold: bool) -> Arrays:
     """For kernels: starts, worker, label, weight and gold, with the labels as the fit's classes.
 
     A claim of an unknown label has no weight.
@@ -56,17 +56,12 @@ def independent_pass(
     )
     start = padded(np.zeros(count)) if voting else padded(np.log(shares), -np.inf)
     counts, classes = aligned(table.shape, 0), np.zeros_like(start)
-    evidence = _independent_pass(
-        *claim_arrays(block, posterior is None),
-        table,
-        start,
-        log_unit_rows(count),
-        voting,
-        counts,
-        classes,
+    model, results = (
+        (table, start, log_unit_rows(count)),
         np.empty((0, 0)) if posterior is None else posterior,
-        lanes.width_for(count),
     )
+    claims, width = claim_arrays(block, posterior is None), lanes.width_for(count)
+    evidence = _independent_pass(claims, model, voting, (counts, classes, results), width)
     return Pass(counts[..., :count], classes[:count], evidence)
 
 
@@ -102,21 +97,9 @@ def fetch_next(
 
 
 @kernel
-def _independent_pass(
-    starts: np.ndarray,
-    worker: np.ndarray,
-    label: np.ndarray,
-    weight: np.ndarray,
-    gold: np.ndarray,
-    table: np.ndarray,
-    start: np.ndarray,
-    only: np.ndarray,
-    voting: int,
-    counts: np.ndarray,
-    classes: np.ndarray,
-    results: np.ndarray,
-    width: lanes.Width,
-) -> float:
+def _independent_pass(claims: Arrays, model: Arrays, voting: int, sums: Arrays, width: lanes.Width) -> float:
+    starts, worker, label, weight, gold = claims
+    (table, start, only), (counts, classes, results) = model, sums
     size, count = len(width), len(only)
     evidence, product, tasks = 0.0, 1.0, lanes.splat(0.0, width)
     for j in range(len(starts) - 1):

@@ -18,7 +18,7 @@ from typing import ClassVar
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.contract import Arrays, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.models.classes import matrix_pass
@@ -62,19 +62,15 @@ class MinimaxEntropy(ConfusionModel):
         matrices, count = parameters.workers["confusion"], len(parameters.shared["shares"])
         table = padded(matrices, 1 / count)
         counts, expected = np.zeros_like(table), np.zeros_like(table)
-        _tilted_pass(
-            *matrix_pass.claim_arrays(block, not len(results)),
+        model = (
             table,
             padded(np.log(matrices)),
             padded(np.zeros(count), -np.inf),
             matrix_pass.log_unit_rows(count),
-            float(self._alpha(count) * parameters.shared["tasks_per_worker"]),
-            np.empty((4, *table.shape[1:])),
-            counts,
-            expected,
-            results,
-            lanes.width_for(count),
         )
+        beta = float(self._alpha(count) * parameters.shared["tasks_per_worker"])
+        claims = matrix_pass.claim_arrays(block, not len(results))
+        _tilted_pass(claims, model, beta, (counts, expected, results), lanes.width_for(count))
         return {"counts": counts[..., :count], "expected": expected[..., :count]}
 
     def _matrix_sums(self, parameters: Parameters, block: Block) -> Statistics:
@@ -127,24 +123,11 @@ def _centre(classes: int) -> np.ndarray:
 
 
 @kernel
-def _tilted_pass(
-    starts: np.ndarray,
-    worker: np.ndarray,
-    label: np.ndarray,
-    weight: np.ndarray,
-    gold: np.ndarray,
-    table: np.ndarray,
-    log_table: np.ndarray,
-    start: np.ndarray,
-    only: np.ndarray,
-    beta: float,
-    scratch: np.ndarray,
-    counts: np.ndarray,
-    expected: np.ndarray,
-    results: np.ndarray,
-    width: lanes.Width,
-) -> None:
+def _tilted_pass(claims: Arrays, model: Arrays, beta: float, sums: Arrays, width: lanes.Width) -> None:
     """The classes are the lanes. Each task alternates between its posterior and a Newton step on τ."""
+    starts, worker, label, weight, gold = claims
+    (table, log_table, start, only), (counts, expected, results) = model, sums
+    scratch = np.empty((4, len(only), len(width)))
     size, count = len(width), len(only)
     tau, tilt, votes, due = scratch[0], scratch[1], scratch[2], scratch[3]
     zero, one = lanes.splat(0.0, width), lanes.splat(1.0, width)

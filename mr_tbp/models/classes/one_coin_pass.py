@@ -11,7 +11,7 @@ import numpy as np
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.summary import MAX_LABELS, ClaimSummary
-from mr_tbp.models.parts.candidates import Candidates
+from mr_tbp.models.parts.candidates import Answers, Candidates
 from mr_tbp.models.parts.padding import padded
 from mr_tbp.native import inline, kernel, lanes
 
@@ -44,21 +44,10 @@ def coin_posterior(
     width = lanes.width_for(count)
     table = padded(np.stack([logit + math.log(wrong), -softplus(logit) - math.log(wrong)], axis=1))
     sums, belief, states = np.zeros_like(table), np.empty(len(candidates)), np.empty((len(block), len(width)))
+    gold = block.gold if use_gold else np.full_like(block.gold, -1)
+    model = table, padded(np.atleast_2d(log_prior), -np.inf), float(wrong)
     evidence = _coin_posterior(
-        candidates.starts,
-        candidates.claim_starts,
-        candidates.value,
-        block.worker,
-        block.weight,
-        block.gold if use_gold else np.full_like(block.gold, -1),
-        table,
-        padded(np.atleast_2d(log_prior), -np.inf),
-        float(wrong),
-        np.empty((np.diff(candidates.starts).max(), len(width))),
-        sums,
-        belief,
-        states,
-        width,
+        Answers.of(block), candidates.value, gold, model, (sums, belief, states), width
     )
     return CoinPosterior(belief, states[:, :count], sums[:, 0, :count], sums[:, 1, :count], evidence)
 
@@ -70,21 +59,16 @@ def odds(score: lanes.Lanes) -> lanes.Lanes:
 
 @kernel
 def _coin_posterior(
-    starts: np.ndarray,
-    claim_starts: np.ndarray,
+    answers: Answers,
     value: np.ndarray,
-    worker: np.ndarray,
-    weight: np.ndarray,
     gold: np.ndarray,
-    table: np.ndarray,
-    log_prior: np.ndarray,
-    wrong: float,
-    scratch: np.ndarray,
-    sums: np.ndarray,
-    belief: np.ndarray,
-    states: np.ndarray,
+    model: tuple[np.ndarray, np.ndarray, float],
+    results: tuple[np.ndarray, np.ndarray, np.ndarray],
     width: lanes.Width,
 ) -> float:
+    starts, claim_starts, worker, weight = answers
+    (table, log_prior, wrong), (sums, belief, states) = model, results
+    scratch = np.empty((np.diff(starts).max(), len(width)))
     size, evidence = len(width), 0.0
     for j in range(len(starts) - 1):
         first, last = starts[j], starts[j + 1]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mr_tbp.core.contract import Arrays
 from mr_tbp.core.numbering import sorted_median
 from mr_tbp.models.parts.padding import fetch_workers
 from mr_tbp.native import inline, kernel, lanes
@@ -86,17 +87,9 @@ def add_task(
 
 @kernel
 def paper_pass(
-    starts: np.ndarray,
-    worker: np.ndarray,
-    value: np.ndarray,
-    gold: np.ndarray,
-    workers: np.ndarray,
-    log_share: np.ndarray,
-    sums: np.ndarray,
-    s0: np.ndarray,
-    results: np.ndarray,
-    width: lanes.Width,
+    claims: Arrays, workers: np.ndarray, log_share: np.ndarray, outputs: Arrays, width: lanes.Width
 ) -> float:
+    (starts, worker, value, gold), (sums, s0, results) = claims, outputs
     size, objective = len(width), 0.0
     for j in range(len(starts) - 1):
         start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Parameters, Statistics
+from mr_tbp.core.contract import Arrays, Parameters, Statistics
 from mr_tbp.models.paper.equations import SUMS, maximise, task_posterior
 from mr_tbp.models.parts.padding import in_lanes
 from mr_tbp.native import inline, kernel, lanes
@@ -21,9 +21,9 @@ def recur(
     averages = in_lanes(*(sums.workers[name] for name in SUMS), padding=(0, 0, 0))
     averages /= np.maximum(claims, 1)[:, None, None]
     steps = claims.astype(np.float64)
-    state = workers, share, np.empty_like(share), averages, s0, steps
+    state = workers, share, averages, s0, steps
     claimed = block.starts, block.worker, block.value
-    tasks = _paper_stream(*claimed, *state, tasks, levels, least_step, lanes.width_for(levels))
+    tasks = _paper_stream(claimed, state, tasks, levels, least_step, lanes.width_for(levels))
     tables = {"bias": workers[:, 0, :levels], "precision": workers[:, 1, :levels]}
     summed = {name: averages[:, n, :levels] * steps[:, None] for n, name in enumerate(SUMS)}
     return (
@@ -34,21 +34,11 @@ def recur(
 
 @kernel
 def _paper_stream(
-    starts: np.ndarray,
-    worker: np.ndarray,
-    value: np.ndarray,
-    workers: np.ndarray,
-    share: np.ndarray,
-    log_share: np.ndarray,
-    averages: np.ndarray,
-    s0: np.ndarray,
-    steps: np.ndarray,
-    tasks: float,
-    levels: int,
-    least_step: float,
-    width: lanes.Width,
+    claims: Arrays, state: Arrays, tasks: float, levels: int, least_step: float, width: lanes.Width
 ) -> float:
     """Algorithm 3, in place. Gives the count of tasks so far."""
+    (starts, worker, value), (workers, share, averages, s0, steps) = claims, state
+    log_share = np.empty_like(share)
     size = len(width)
     for j in range(len(starts) - 1):
         start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])

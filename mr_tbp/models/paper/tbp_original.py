@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mr_tbp.core.contract import Parameters, Tables, Totals
+from mr_tbp.core.contract import Arrays, Parameters, Tables, Totals
 from mr_tbp.models.paper.equations import MAX_PRIOR, A, B, add_task, task_prior
 from mr_tbp.models.paper.tbp_paper import TBPPaper
 from mr_tbp.models.parts.padding import fetch_workers, in_lanes
@@ -25,10 +25,10 @@ _MAX_STEPS = 100
 class TBPOriginal(TBPPaper):
     max_rounds: ClassVar[int] = 300
 
-    def _sweep(self, workers: Tables, claims: tuple[np.ndarray, ...], *rest: Any) -> float:
+    def _sweep(self, workers: Tables, claims: Arrays, *rest: Any) -> float:
         bias, precision = workers["bias"], workers["precision"]
         table = in_lanes(bias, precision, np.log(precision / (2 * np.pi)), padding=(0, 1, 0))
-        return _original_pass(self.levels, np.empty(table.shape[-1]), *claims, table, *rest)
+        return _original_pass(self.levels, claims, table, *rest)
 
     def objective(self, parameters: Parameters, totals: Totals) -> float:
         precision = parameters.workers["precision"]
@@ -50,18 +50,14 @@ def _levels_at(
 @kernel
 def _original_pass(
     levels: int,
-    scratch: np.ndarray,
-    starts: np.ndarray,
-    worker: np.ndarray,
-    value: np.ndarray,
-    gold: np.ndarray,
+    claims: Arrays,
     workers: np.ndarray,
     log_share: np.ndarray,
-    sums: np.ndarray,
-    s0: np.ndarray,
-    results: np.ndarray,
+    outputs: Arrays,
     width: lanes.Width,
 ) -> float:
+    (starts, worker, value, gold), (sums, s0, results) = claims, outputs
+    scratch = np.empty(len(width))
     size, objective = len(width), 0.0
     for j in range(len(starts) - 1):
         start, stop = np.uint64(starts[j]), np.uint64(starts[j + 1])

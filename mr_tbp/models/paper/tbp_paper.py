@@ -19,7 +19,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import NORMAL_975, Columns, Model, Parameters, Statistics, Tables, Totals
+from mr_tbp.core.contract import NORMAL_975, Arrays, Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.paper import online
@@ -51,9 +51,9 @@ class TBPPaper(Model):
     def newcomer(self, shared: Tables) -> Tables:
         return {"bias": np.zeros(self.levels), "precision": shared["start_precision"]}
 
-    def _sweep(self, workers: Tables, claims: tuple[np.ndarray, ...], *rest: Any) -> float:
+    def _sweep(self, workers: Tables, claims: Arrays, *rest: Any) -> float:
         """Runs the kernel. `rest` is what `paper_pass` takes from `log_share` on."""
-        return paper_pass(*claims, in_lanes(workers["bias"], workers["precision"], padding=(0, 1)), *rest)
+        return paper_pass(claims, in_lanes(workers["bias"], workers["precision"], padding=(0, 1)), *rest)
 
     def _pass(self, parameters: Parameters, block: Block, results: np.ndarray) -> Statistics:
         with np.errstate(divide="ignore"):
@@ -61,7 +61,7 @@ class TBPPaper(Model):
         width = lanes.width_for(self.levels)
         sums, s0 = aligned((len(parameters.workers["bias"]), 3, len(width)), 0), np.zeros(len(width))
         claims = block.starts, block.worker, block.value, block.gold
-        evidence = self._sweep(parameters.workers, claims, log_share, sums, s0, results, width)
+        evidence = self._sweep(parameters.workers, claims, log_share, (sums, s0, results), width)
         totals = {"s0": s0[: self.levels], "count": float(len(block)), "objective": evidence}
         return Statistics({name: sums[:, n, : self.levels] for n, name in enumerate(SUMS)}, totals)
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,20 @@ from mr_tbp.native import kernel
 
 # Scores this close, as a share of the best, are a tie. Rounding noise is far smaller.
 TIE = 1e-9
+
+
+class Answers(NamedTuple):
+    """A block's candidates and their claims, as kernels take them."""
+
+    starts: np.ndarray
+    claim_starts: np.ndarray
+    worker: np.ndarray  # Per claim.
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, block: Block) -> "Answers":
+        candidates = Candidates.of(block)
+        return cls(candidates.starts, candidates.claim_starts, block.worker, block.weight)
 
 
 @dataclass(frozen=True)

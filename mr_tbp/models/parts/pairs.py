@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Model, Parameters, Statistics
+from mr_tbp.core.contract import Arrays, Model, Parameters, Statistics
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.models.parts import claim_sums
-from mr_tbp.models.parts.candidates import Candidates
+from mr_tbp.models.parts.candidates import Answers, Candidates
 from mr_tbp.native import kernel
 
 MOST_PARTNERS = 256
@@ -50,32 +50,19 @@ def choose(summary: ClaimSummary, sample: Block, partners: int, either_sign: boo
     chosen = np.full((len(rank), partners), -1, np.int32)
     if partners:
         crowd = candidates.to_claims(share), candidates.sum_by_task(share**2)
-        scratch = np.zeros((len(rank), 2)), np.empty(len(rank), np.int32), np.empty(partners)
         block = sample.starts, sample.worker, sample.value, sample.weight, task
-        _choose(*block, claims, first, *crowd, rank, either_sign, *scratch, chosen)
+        _choose(block, (claims, first), crowd, rank, either_sign, chosen)
     junior, place = np.nonzero(chosen >= 0)
     return sample.worker_rows[np.stack([junior, chosen[junior, place]], axis=1)].astype(np.int32)
 
 
 @kernel
 def _choose(
-    starts: np.ndarray,
-    worker: np.ndarray,
-    value: np.ndarray,
-    weight: np.ndarray,
-    task: np.ndarray,
-    claims: np.ndarray,
-    first: np.ndarray,
-    share: np.ndarray,
-    concentration: np.ndarray,
-    rank: np.ndarray,
-    either_sign: bool,
-    sums: np.ndarray,
-    met: np.ndarray,
-    scores: np.ndarray,
-    chosen: np.ndarray,
+    block: Arrays, by_worker: Arrays, crowd: Arrays, rank: np.ndarray, either_sign: bool, chosen: np.ndarray
 ) -> None:
     """Two workers' score sums, over answers, the product of each one's (claimed it - share who did)."""
+    (starts, worker, value, weight, task), (claims, first), (share, concentration) = block, by_worker, crowd
+    sums, met, scores = np.zeros((len(rank), 2)), np.empty(len(rank), np.int32), np.empty(chosen.shape[1])
     for junior in range(len(rank)):
         count = 0
         for place in range(first[junior], first[junior + 1]):
@@ -170,10 +157,8 @@ def tally(pairs: np.ndarray, block: Block, belief: np.ndarray, met: np.ndarray) 
 
     `belief` is each answer's chance of being true, and `met` each task's false and true answers.
     """
-    candidates, sums = Candidates.of(block), np.zeros((len(pairs), BOTH + 2))
-    scratch = np.full((len(block.workers), 2), -1), np.zeros((len(block.workers), 2))
-    runs = candidates.starts, candidates.claim_starts
-    _tally(*runs, block.worker, block.weight, belief, met, *Links.of(pairs, block), *scratch, sums)
+    sums = np.zeros((len(pairs), BOTH + 2))
+    _tally(Answers.of(block), Links.of(pairs, block), belief, met, sums)
     return sums
 
 
@@ -188,21 +173,10 @@ def counts(sums: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _tally(
-    starts: np.ndarray,
-    claim_starts: np.ndarray,
-    worker: np.ndarray,
-    weight: np.ndarray,
-    belief: np.ndarray,
-    met: np.ndarray,
-    first: np.ndarray,
-    senior: np.ndarray,
-    pair: np.ndarray,
-    seen: np.ndarray,
-    own: np.ndarray,
-    sums: np.ndarray,
-) -> None:
+def _tally(answers: Answers, links: Links, belief: np.ndarray, met: np.ndarray, sums: np.ndarray) -> None:
     """`seen` has each worker's latest task and answer; `own` its answers, and true ones, on that task."""
+    (starts, claim_starts, worker, weight), (first, senior, pair) = answers, links
+    seen, own = np.full((len(first) - 1, 2), -1), np.zeros((len(first) - 1, 2))
     for j in range(len(starts) - 1):
         for c in range(starts[j], starts[j + 1]):
             for i in range(claim_starts[c], claim_starts[c + 1]):

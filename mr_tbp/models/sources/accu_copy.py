@@ -21,7 +21,7 @@ from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.models.parts import claim_sums, pairs
-from mr_tbp.models.parts.candidates import Candidates
+from mr_tbp.models.parts.candidates import Answers, Candidates
 from mr_tbp.native import kernel
 
 _START_ACCURACY = 0.8
@@ -89,9 +89,9 @@ class AccuCopy(Model):
         candidates, wrong_answers = Candidates.of(block), shared["wrong_answers"]
         copied = shared["rate"] * shared["copying"].sum(axis=1)
         active = np.flatnonzero(copied > 1e-12)
-        weight, seen = block.weight.copy(), np.full(len(accuracy), -1)
-        links = pairs.Links.of(shared["pairs"][active], block)
-        _discount(candidates.claim_starts, block.worker, *links, copied[active], seen, weight)
+        weight = _discounted(
+            Answers.of(block), pairs.Links.of(shared["pairs"][active], block), copied[active]
+        )
         # A claim never counts against its answer. Else a lone claim could lose to an unclaimed answer.
         log_odds = np.log(np.maximum(wrong_answers * accuracy / (1 - accuracy), 1.01))
         unclaimed = np.maximum(wrong_answers + 1 - np.diff(candidates.starts), 1e-300)
@@ -202,19 +202,14 @@ def _senior_copies(pair: np.ndarray, chance: np.ndarray, counts: np.ndarray) -> 
 
 
 @kernel
-def _discount(
-    claim_starts: np.ndarray,
-    worker: np.ndarray,
-    first: np.ndarray,
-    senior: np.ndarray,
-    pair: np.ndarray,
-    copied: np.ndarray,
-    seen: np.ndarray,
-    weight: np.ndarray,
-) -> None:
+def _discounted(answers: Answers, links: pairs.Links, copied: np.ndarray) -> np.ndarray:
+    """Each claim's weight, times the chance that it was not copied from a senior with the same answer."""
+    (_, claim_starts, worker, weight), (first, senior, pair) = answers, links
+    weight, seen = weight.copy(), np.full(len(first) - 1, -1)
     for c in range(len(claim_starts) - 1):
         for i in range(claim_starts[c], claim_starts[c + 1]):
             seen[worker[i]] = c
         for i in range(claim_starts[c], claim_starts[c + 1]):
             for link in range(first[worker[i]], first[worker[i] + 1]):
                 weight[i] *= 1 - copied[pair[link]] * (seen[senior[link]] == c)
+    return weight

@@ -17,7 +17,7 @@ from mr_tbp.core.logits import sigmoid
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.models.parts import pairs
-from mr_tbp.models.parts.candidates import TIE, Candidates
+from mr_tbp.models.parts.candidates import TIE, Answers
 from mr_tbp.models.sources.ltm import LTM
 from mr_tbp.native import inline, kernel
 
@@ -51,11 +51,9 @@ class Correlated(LTM):
         )
 
     def judge(self, parameters: Parameters, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        (log_odds, log_denial), candidates = super().judge(parameters, block), Candidates.of(block)
+        log_odds, log_denial = super().judge(parameters, block)
         links = pairs.Links.of(parameters.shared["ties"], block)
-        scratch = np.full((len(block.workers), 2), -1), np.zeros(len(block.workers))
-        claims = candidates.starts, candidates.claim_starts, block.worker, block.weight
-        _correct(*claims, *links, parameters.shared["gains"], *scratch, log_odds, log_denial)
+        _correct(Answers.of(block), links, parameters.shared["gains"], log_odds, log_denial)
         return log_odds, log_denial
 
     def tally(self, parameters: Parameters, block: Block, belief: np.ndarray, met: np.ndarray) -> Statistics:
@@ -115,9 +113,8 @@ def _expected(counts: np.ndarray) -> np.ndarray:
 def _dependence(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per pair and state the probability of a dependence, and per pair its information in a fact."""
     expected, facts = _expected(counts), np.einsum("pabs->ps", counts)
-    evidence = np.einsum(
-        "pabs,pabs->ps", counts, np.log((counts + 1e-50) / expected)
-    )  # Half the G statistic.
+    # Half the G statistic.
+    evidence = np.einsum("pabs,pabs->ps", counts, np.log((counts + 1e-50) / expected))
     # A false fact is only met when somebody claims it, so independent workers seem to avoid each other's.
     evidence[:, 0] *= counts[:, 1, 1, 0] > expected[:, 1, 1, 0]
     # Schwarz's penalty for the one more parameter, and a prior that allows for the number of tests.
@@ -132,20 +129,11 @@ def _odds(gain: np.ndarray, senior_claims: int, junior_claims: int) -> float:
 
 @kernel
 def _correct(
-    starts: np.ndarray,
-    claim_starts: np.ndarray,
-    worker: np.ndarray,
-    weight: np.ndarray,
-    first: np.ndarray,
-    senior: np.ndarray,
-    pair: np.ndarray,
-    gains: np.ndarray,
-    seen: np.ndarray,
-    as_senior: np.ndarray,
-    log_odds: np.ndarray,
-    log_denial: np.ndarray,
+    answers: Answers, links: pairs.Links, gains: np.ndarray, log_odds: np.ndarray, log_denial: np.ndarray
 ) -> None:
     """As in `ltm`, each pair is first counted as denying every fact, which keeps a task linear."""
+    (starts, claim_starts, worker, weight), (first, senior, pair) = answers, links
+    seen, as_senior = np.full((len(first) - 1, 2), -1), np.zeros(len(first) - 1)
     for j in range(len(starts) - 1):
         for i in range(claim_starts[starts[j]], claim_starts[starts[j + 1]]):
             seen[worker[i], 0], as_senior[worker[i]] = j, 0.0
