@@ -98,7 +98,7 @@ def create(name: str, settings: dict[str, Any]) -> "Model":
 
 
 def expert_patterns(given: Any) -> tuple[str, ...]:
-    """From one name or pattern, or several. Workers' ids are text, even those that came as numbers."""
+    """One name or pattern, or several, as text. Workers' ids are text even if they came as numbers."""
     if given is None:
         return ()
     return tuple(map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))

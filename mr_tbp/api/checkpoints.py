@@ -18,7 +18,7 @@ _log = logging.getLogger("mr_tbp")
 
 
 def load_fit(path: Path | str) -> Fit:
-    """From an output folder, or from the parameter file itself."""
+    """Read a fit from an output folder, or from the parameter file itself."""
     place = str(path).removesuffix("/")
     if fit := _first(place, [f"{place}/{FILE_NAME}", place]):
         return fit

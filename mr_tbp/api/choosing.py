@@ -12,7 +12,7 @@ _log = logging.getLogger("mr_tbp")
 
 
 def with_implied_kind(plan: Plan, order: object) -> Plan:
-    """With the kind that the model or a flag implies. `order` is a scale among the reader's options."""
+    """The plan, with any kind that the model or a flag implies. `order` is the value of `--order`."""
     allowed, kind = catalog.entry(plan.model).kinds if plan.model else (), plan.kind
     if not kind and allowed and kinds.named(allowed[0]).implied_by_model:
         kind = allowed[0]
@@ -44,7 +44,7 @@ def likely_choice(plan: Plan) -> tuple[str, str]:
 
 
 def _model_without_workers(model: str | None, kind: str) -> str:
-    """Only the models that treat all workers alike are sound for such claims."""
+    """The model for claims that name no worker. It must be one that treats all workers alike."""
     if not (plain := kinds.named(kind).plain_model):
         raise InputError(
             f"the claims name no worker, and the model for {kind} claims weighs each worker; "

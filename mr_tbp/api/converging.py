@@ -62,7 +62,7 @@ def converged(
 
 
 def _share_done(progress: loop.Progress, first_change: float, max_rounds: int, tol: float) -> float:
-    """For the progress bar. The change falls by about the same factor each round, until it meets `tol`."""
+    """The share of the fit that is done, if the change keeps falling by the same factor each round."""
     by_rounds = 1 if progress.converged else progress.rounds / max_rounds
     if not 0 < tol < first_change < math.inf:
         return by_rounds

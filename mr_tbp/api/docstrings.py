@@ -6,7 +6,7 @@ from textwrap import fill
 
 
 def sections(doc: str | None) -> dict[str, str]:
-    """By heading. The opening text is under ""."""
+    """A docstring's sections by heading. The opening text is under ""."""
     opening, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", cleandoc(doc or ""), flags=re.MULTILINE)
     return {
         name: text.strip("\n") for name, text in zip(["", *rest[::2]], [opening, *rest[1::2]], strict=True)
@@ -14,7 +14,7 @@ def sections(doc: str | None) -> dict[str, str]:
 
 
 def parameters(doc: str | None) -> dict[str, str]:
-    """Each one's description, on one line."""
+    """The description of each parameter, on one line."""
     entries = re.findall(r"^(\w+)\n((?: +.*\n?)+)", sections(doc).get("Parameters", ""), re.MULTILINE)
     return {name: " ".join(text.split()) for name, text in entries}
 

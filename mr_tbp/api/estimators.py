@@ -48,7 +48,7 @@ _R = TypeVar("_R")
 
 
 def public(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """For what users call: its messages name arguments, and it does not hang after a fork."""
+    """Marks what users call. Its messages then name arguments, not flags, and it refuses to run in a fork."""
 
     @wraps(function)
     def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R:

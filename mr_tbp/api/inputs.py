@@ -78,7 +78,7 @@ def check_prior(facts: pl.DataFrame, summary: ClaimSummary, sample: Block, label
 
 
 def check_gold(facts: pl.DataFrame, counts: Counts) -> None:
-    """For gold that the user gave."""
+    """Refuse the user's gold if none of its tasks has a claim, and warn if some have none."""
     tasks = facts.drop_nulls("gold")["task"]
     if len(tasks) and not counts.gold:
         raise InputError(f"no gold task has a claim; is {tasks[0]!r} spelled as in the claims?")

@@ -64,7 +64,7 @@ class Outcome:
 
     @property
     def types(self) -> dict[str, str]:
-        """Of the ids and labels, as they came."""
+        """The types in which the ids and labels came."""
         return dict(self.fit.notes.get("types", {}))
 
     def results(self) -> pl.DataFrame:
@@ -89,7 +89,7 @@ class Outcome:
 
     @contextmanager
     def as_folder(self) -> Iterator[Folder]:
-        """For the code that judges a run, which reads an output folder."""
+        """A temporary output folder of these results, since `report` reads only folders."""
         with tempfile.TemporaryDirectory(prefix="mr-tbp-") as scratch:
             folder = Path(scratch, self.record["model"])  # A report has the folder's name in its title.
             replace(self, held=self.results().drop(PROBABILITIES, strict=False)).write(folder, "parquet")
@@ -99,7 +99,7 @@ class Outcome:
                 raise InputError(str(error).replace(str(folder), "this fit")) from None
 
     def saved(self, truths: bool) -> Fit:
-        """The fit, carrying the rest."""
+        """The fit, with the run's record and, if `truths`, the results stored in its state."""
         tables: archive.Items = {"run": pl.Series([json.dumps(json_ready(self.record))])}
         if truths and not self.spark and (self.held is not None or self.address):
             # People share a saved model, and do not expect it to hold who claimed what.

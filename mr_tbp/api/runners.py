@@ -42,7 +42,7 @@ def dry_run(runner: str, options: dict[str, Any], output: str) -> dict[str, Any]
 
 
 def use_region(runner: str, options: dict[str, Any]) -> None:
-    """For the rest of a command, which reads S3 before and after the run, in the region of EMR's settings."""
+    """Make the rest of the command use S3 in the region that EMR's settings name."""
     if runner == "emr":
         _runner(runner, options)
 

@@ -51,7 +51,7 @@ class Session:
         folder.saved = None
 
     def run(self, readable: bool, checkpoint_seconds: float | None) -> None:
-        """Unless `readable`, the input has no line."""
+        """Stream until the input ends or a stop is asked for. `readable` is False for an empty input."""
         try:
             self._printer.write(b"")
             with ThreadPoolExecutor(2) as threads:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def is_spark_frame(source: Any) -> bool:
-    """Not Spark Connect's, which has no RDD to cache."""
+    """Whether this is a classic Spark DataFrame. One of Spark Connect has no RDD to cache."""
     return type(source).__module__ == "pyspark.sql.classic.dataframe"
 
 

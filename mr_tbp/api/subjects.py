@@ -78,7 +78,7 @@ class Tasks(Subject):
 
 
 class Items(Subject):
-    """Its models are `ItemModel`s."""
+    """The items of a ranking, whose model is an `ItemModel`."""
 
     in_blocks = False
 

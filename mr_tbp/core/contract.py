@@ -145,7 +145,7 @@ class Model(ABC):
         return {}
 
     def objective(self, parameters: Parameters, totals: Totals) -> float | None:
-        """At the parameters that gave these totals. The place to add the log prior."""
+        """The objective at the parameters that gave these totals. Add any log prior here."""
         return float(totals["objective"]) if "objective" in totals else None
 
     def distance(self, before: Parameters, after: Parameters) -> float:

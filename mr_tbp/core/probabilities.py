@@ -19,7 +19,7 @@ def soft_labels(starts: np.ndarray, labels: pl.Series, probability: np.ndarray) 
 
 
 def dense_soft_labels(classes: pl.Series, posterior: np.ndarray) -> pl.Series:
-    """From a table of tasks by classes."""
+    """The soft labels of a table of tasks by classes."""
     kept = worth_listing(posterior, len(classes))
     starts = starts_of(np.count_nonzero(kept, axis=1))
     return soft_labels(starts, classes.gather(np.nonzero(kept)[1]), posterior[kept])

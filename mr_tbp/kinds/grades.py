@@ -26,7 +26,7 @@ _FORMS = {
 
 
 def sort_key(label: str) -> tuple[float, int] | None:
-    """For a number, a bin such as `11-50` or `51+`, or a numbered grade such as `5 - Excellent`."""
+    """Orders a number, a bin such as `11-50`, or a grade such as `5 - Excellent`. None for other labels."""
     for form, place in _FORMS.items():
         if found := re.fullmatch(form, label, re.IGNORECASE):
             return float(next(filter(None, found.groups())).replace(",", "")), place
@@ -61,7 +61,7 @@ class Grades:
 
     @classmethod
     def found(cls, labels: Iterable[str]) -> "Grades":
-        """From labels that have a `sort_key`. Whole numbers that nobody used are filled in, if few."""
+        """The scale of labels that have a `sort_key`. A few unused whole numbers are filled in."""
         by_key: dict[tuple[float, int], str] = {}
         for label in labels:
             if (key := sort_key(label)) is None or by_key.setdefault(key, label) != label:
@@ -103,7 +103,7 @@ class Grades:
         )
 
     def places(self, labels: pl.Series) -> np.ndarray:
-        """From 0, or NaN off the scale. A known truth, such as a mean of 3.7, may lie between numbers."""
+        """Each label's place from 0, or NaN off the scale. A known truth such as 3.7 may lie between two."""
         named = self.spelled(labels).replace_strict(self.names, range(len(self)), default=None)
         places = named.cast(pl.Float64).to_numpy()
         if self._numbers is None:

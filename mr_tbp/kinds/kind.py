@@ -69,11 +69,11 @@ class Kind(ABC):
         return columns
 
     def classes(self, labels: pl.Series) -> pl.Series:
-        """Those of a fit's labels that have a column in a table of probabilities, even if it is all 0."""
+        """The fit's labels that have a column in a table of probabilities, even if it is all 0."""
         return labels
 
     def rounded(self, truths: pl.DataFrame) -> pl.DataFrame:
-        """For `--round`."""
+        """The truths as `--round` gives them."""
         return truths
 
     def of_gold(self, gold: pl.Expr) -> dict[str, pl.Expr]:
@@ -91,16 +91,16 @@ class Kind(ABC):
         return self, tasks
 
     def agreement(self, tasks: pl.LazyFrame) -> Agreement | None:
-        """From the details. None where no two claims can be compared."""
+        """How well the workers agree, from the details. None where no two claims can be compared."""
         return None
 
     def score(self, tasks: pl.LazyFrame, known: pl.DataFrame, model: str) -> Scores:
-        """Of the truths and the baselines. `known` has the columns task and known."""
+        """Score the truths and the baselines. `known` has the columns task and known."""
         return self._scores(tasks.join(known.lazy(), on="task"), model, "truth")
 
     @abstractmethod
     def measures(self, answer: pl.Expr, present: list[str]) -> dict[str, pl.Expr]:
-        """Of one method's answers, against `KNOWN`. `present` names the columns that go with them."""
+        """The scores of one method's answers against `KNOWN`. `present` names the columns that it has."""
 
     def score_on_gold(self, tasks: pl.DataFrame, model: str) -> Scores:
         """As `score`, for the fit's own gold tasks. A model is scored only if it gave `held_out`."""

@@ -53,7 +53,7 @@ def readable(text: str) -> str:
 
 
 def trimmed(text: pl.Series) -> pl.Series:
-    """Without stray spaces or the apostrophe that guards a formula. Empty cells become null."""
+    """The text without stray spaces or the apostrophe that guards a formula. Empty cells become null."""
     if len(text) >= _MANY and not text.has_nulls() and _plain((texts := Texts.of(text)).views, texts.buffers):
         return text
     text = text.str.strip_chars()
@@ -81,7 +81,7 @@ def is_whole(cells: pl.Series) -> bool:
 
 
 def uniques(text: pl.Series) -> pl.Series:
-    """Without null. On masses of rows our own table is the quicker."""
+    """The distinct texts, without null. On many rows `Texts.distinct` is faster than Polars."""
     text = text.drop_nulls()
     return text.unique() if len(text) < _MANY else text.gather(Texts.of(text).distinct()[1])
 
@@ -97,7 +97,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def finite_numbers(texts: pl.Series) -> np.ndarray:
-    """By a plain cast, with NaN for what is not a finite number."""
+    """The numbers that a plain cast reads, with NaN for what is not a finite number."""
     numbers = texts.cast(pl.Float64, strict=False).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
@@ -166,7 +166,7 @@ def plain_numbers(labels: pl.Series, spelling: Spelling) -> pl.Series | None:
 
 
 def numbers(labels: pl.Series, spelling: Spelling) -> tuple[pl.Series, pl.Series | None]:
-    """The values, and what is wrong with each label if anything is with any. Both are null for a blank."""
+    """The values, and each label's problem if any label has one. Both are null for a blank."""
     if (values := plain_numbers(labels, spelling)) is not None:
         return values, None
     text, blanks = as_text(labels), spelling.blanks(numeric=True)

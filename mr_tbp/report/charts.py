@@ -219,7 +219,7 @@ def matrix(classes: Sequence[str], counts: np.ndarray) -> Markup:
 
 
 def bars(rows: Sequence[tuple[str, float, str]], longest: float | None = None) -> Markup:
-    """From rows of name, size and the words that follow the bar."""
+    """A bar chart, from rows of name, size and the words that follow the bar."""
     longest = longest or max(size for _, size, _ in rows) or 1
     cells = (
         (

@@ -25,7 +25,7 @@ Sections = dict[str, tuple[Finding, list[Any]]]  # By name: the verdict, and the
 
 
 def flagged(workers: pl.DataFrame) -> pl.DataFrame:
-    """Those who made the most claims come first."""
+    """The flagged workers, with the busiest first."""
     if "flag" not in workers.columns:
         return workers.clear()
     return workers.filter(pl.col("flag") != "").sort("claims", "worker", descending=[True, False])

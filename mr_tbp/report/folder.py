@@ -32,7 +32,7 @@ class Part:
 
 
 class Folder:
-    """On this machine, S3 or HDFS. `path` is the folder, or else a copy of what is needed of it."""
+    """An output folder. On S3 or HDFS, `path` is a local copy of the files that are needed."""
 
     def __init__(self, address: Path | str) -> None:
         self.address, self.path = str(address), Path(address)
@@ -64,7 +64,7 @@ class Folder:
         return sum(file.size for file in self._remote_details)
 
     def save_report(self, text: str, target: str | None) -> str:
-        """By default beside the results. Gives where."""
+        """Write the page, by default beside the results, and give its address."""
         from mr_tbp.report.page import save
 
         target = target or self.address

@@ -41,7 +41,7 @@ def share_interval(losses: Losses) -> tuple[float, float]:
 
 
 def error_interval(losses: Losses) -> tuple[float, float]:
-    """On the log scale, as errors are positive and skewed."""
+    """The interval of a mean error. It is taken on the log scale, as errors are positive and skewed."""
     error, degrees = losses.ratio, len(losses.size) - 1
     if not error:
         return 0.0, 0.0
@@ -94,7 +94,7 @@ class Slope(NamedTuple):
 
 
 def slope_of(known: np.ndarray, answers: np.ndarray) -> Slope:
-    """By least squares, between 0 and 1. Several rows, such as one per class, share one slope."""
+    """The least-squares slope, kept from 0 to 1. Several rows, such as one per class, share one."""
     centred = answers - answers.mean(axis=-1, keepdims=True)
     spread = (centred**2).sum()
     return Slope(float(np.clip((centred * known).sum() / spread, 0, 1)) if spread else 0.0, spread)

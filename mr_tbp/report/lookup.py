@@ -19,7 +19,7 @@ MOST_WORKERS, MOST_TASKS = 20_000, 50_000
 
 
 def lookup(folder: Folder, views: list[View], room: int) -> Markup | None:
-    """With as much as fits in `room` bytes, and a caption that says what is missing."""
+    """The search panel, with as much as fits in `room` bytes, and a caption that says what is missing."""
     for workers, tasks, claims in _choices(folder, views):
         data = json.dumps(
             _data(folder, views, workers, tasks, claims), ensure_ascii=False, separators=(",", ":")

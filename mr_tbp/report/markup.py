@@ -63,7 +63,7 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[Any]], align: str) -> 
 
 
 def figures_table(rows: Sequence[Sequence[str]]) -> Markup:
-    """From a heading row, and then rows of a name and its figures."""
+    """A table from a heading row, and then rows of a name and its figures."""
     return table(rows[0], rows[1:], "l".ljust(len(rows[0]), "r"))
 
 

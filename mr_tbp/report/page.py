@@ -66,7 +66,7 @@ def page(folder: Folder, evaluation: Evaluation | None = None, since: Folder | N
 
 
 def save(text: str, target: Path) -> Path:
-    """To a file, or as `report.html` in a folder. Only an earlier report is replaced."""
+    """Write the page to a file, or as `report.html` in a folder. Only an earlier report is replaced."""
     if target.is_dir() or not (target.suffix or target.exists()):
         target /= "report.html"
     if target.exists():

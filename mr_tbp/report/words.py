@@ -41,7 +41,7 @@ def whole(text: str) -> str:
 
 
 def named(text: str) -> str:
-    """For use in a sentence, whose order right-to-left text must not change."""
+    """An id for use in a sentence. Right-to-left text is isolated, so that it keeps the words in order."""
     return f"\u2068{whole(text)}\u2069" if _RIGHT_TO_LEFT.search(text) else whole(text)
 
 
@@ -73,7 +73,7 @@ def between(low: float, high: float) -> str:
 
 
 def brief(value: float, digits: int = 3) -> str:
-    """For where there is little room."""
+    """A number in few characters, such as 250k."""
     for size, letter in (1e9, "B"), (1e6, "M"), (1e3, "k"):
         if max(size, 1e5) <= abs(value) < 1e12:
             return number(value / size, digits) + letter

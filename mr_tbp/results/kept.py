@@ -13,7 +13,7 @@ KEPT_CLAIMS = 200_000
 
 
 def kept_claims(fit: Fit, block: Block, owner: np.ndarray | None) -> pl.Series:
-    """By row of truths. `owner` is each row's task, if not its own; a task's first row gets its claims."""
+    """The kept claims by row of truths, on each task's first row. `owner` is as for `Kind.details`."""
     # A prediction notes its own size, as `worker_claims` are those of the saved fit.
     total = fit.notes.get("claims") or fit.worker_claims.sum()
     # The hash of a task's name decides, so every runner and block size keeps the same tasks.

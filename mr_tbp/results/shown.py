@@ -16,7 +16,7 @@ SHOWN_PROPERTIES = 12  # The first by name.
 
 
 def shown_claims(block: Block, rows: pl.DataFrame, owner: np.ndarray | None) -> pl.Series:
-    """For each of these rows of truths and details. `owner` is each row's task, if not its own."""
+    """The shown claims for each of these rows of results. `owner` is as for `Kind.details`."""
     tasks = rows.with_row_index("place")
     parts = [tasks]
     if block.has_properties:
@@ -28,7 +28,7 @@ def shown_claims(block: Block, rows: pl.DataFrame, owner: np.ndarray | None) -> 
 
 
 def least_certain(tasks: pl.DataFrame) -> pl.DataFrame:
-    """In order. Ties go by name, so the least certain of all are among those of their own blocks."""
+    """The least certain tasks, in order. Ties go by name, so the choice does not depend on the blocks."""
     signs = {
         "sd": pl.col("sd"),
         "confidence": 1 - pl.col("confidence"),

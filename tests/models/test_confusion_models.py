@@ -17,7 +17,7 @@ def test_majority_on_paper():
     claims = table(
         *[("clear", worker, label) for worker, label in zip("abc", ["dog", "cat", "dog"], strict=True)],
         *[("tie", "a", "dog"), ("tie", "b", "cat")],
-        # Saying it three times gives no more voice.
+        # Saying it three times gives it no more weight.
         *[("loud", "a", "dog")] * 3,
         *[("loud", "b", "cat"), ("loud", "c", "cat")],
     )
@@ -28,7 +28,7 @@ def test_majority_on_paper():
 
 
 def test_rounding_does_not_settle_a_tie():
-    """Ten tenths of a voice add up to 0.9999999999999999."""
+    """Ten weights of a tenth add up to 0.9999999999999999."""
     rows = [("t", f"w{n}", label) for n in range(10) for label in ["a", *(f"x{n}{m}" for m in range(9))]]
     truths = mr_tbp.Majority().fit(table(*rows, ("t", "one", "b"))).truths_
     assert truths.loc["t", ["truth", "tied"]].tolist() == ["a", True]

@@ -49,7 +49,7 @@ class ClosedTasks:
         return cls(keys, late, starts_of(sizes), worker, value, properties)
 
     def named(self, names: pl.Series) -> "ClosedTasks":
-        """With the properties that these names of its tasks hold."""
+        """A copy with each task's property, taken from these full names of the tasks."""
         if not len(names) or PROPERTY_SEPARATOR not in names[0]:
             return self
         return replace(self, properties=pl.DataFrame({"task": names}).select(PROPERTY).to_series())
@@ -125,7 +125,7 @@ class Names:
     labels: NameIndex | None  # None for numeric claims.
 
     def of_workers(self, numbers: np.ndarray) -> NameIndex:
-        """From distinct numbers in rising order."""
+        """The workers with these numbers, which are distinct and rising."""
         return self.workers if len(numbers) == len(self.workers) else self.workers[numbers]
 
     def block(self, tasks: ClosedTasks, names: pl.Series | None = None) -> tuple[Block, np.ndarray]:

@@ -54,7 +54,7 @@ class OnlineState:
 
     @classmethod
     def of(cls, fit: Fit, half_life: float | None) -> "OnlineState":
-        """From a stream's fit, or a batch fit. The fit is left as it is."""
+        """The state that goes on from a stream's fit, or a batch fit. The fit is left as it is."""
         claims, state = fit.worker_claims.astype(np.float64), fit.state
         known = fit.model, half_life, fit.parameters.take(np.arange(len(claims))), fit.labels, claims
         if "knowledge" not in fit.notes:

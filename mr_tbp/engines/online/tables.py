@@ -23,12 +23,12 @@ def spread(tables: Tables, rows: np.ndarray, size: int) -> Tables:
 
 
 def plain(totals: Totals) -> Totals:
-    """Without the keyed tables, which would grow with the stream."""
+    """The totals without the keyed tables, which would grow with the stream."""
     return {name: total for name, total in totals.items() if not isinstance(total, Keyed)}
 
 
 def scaled(tables: Tables, factor: Any) -> Tables:
-    """By one factor, or one per row."""
+    """Copies, multiplied by one factor, or by one per row."""
     return {name: (np.transpose(table) * factor).T for name, table in tables.items()}
 
 

@@ -53,7 +53,7 @@ class ConfusionModel(OneCoin):
 
     @abstractmethod
     def _posterior(self, parameters: Parameters, block: Block) -> np.ndarray:
-        """By task and class, without the gold."""
+        """The probability of each class by task, without using the gold."""
 
     def _has_room(self, classes: int, workers: int, claims: float) -> bool:
         """Past a few million, the matrices' cells may not far outnumber the claims."""

@@ -36,11 +36,11 @@ class Words:
         return block.memo["words"][1]
 
     def scores(self, log_chance: np.ndarray) -> np.ndarray:
-        """By task and topic, from log chances by word and topic."""
+        """The log likelihood by task and topic, from log chances by word and topic."""
         return _sums(self.task, log_chance[self.word], self.tasks)
 
     def counts(self, topic: np.ndarray, words: int) -> np.ndarray:
-        """By word and topic, from each task's posterior."""
+        """The expected counts by word and topic, from each task's posterior."""
         return _sums(self.word, topic[self.task], words)
 
 

@@ -30,7 +30,7 @@ def learned_variance(deviations: np.ndarray, known: np.ndarray, guess: Any) -> n
 
 @dataclass(frozen=True)
 class BradleyTerry(ItemModel):
-    """It takes the judges' traits as given. Its own judges are all alike."""
+    """It learns the scores alone. Judges are all alike, unless another model has given them traits."""
 
     accelerated: ClassVar[bool] = True
 

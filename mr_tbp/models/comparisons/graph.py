@@ -44,12 +44,12 @@ class Graph:
         return shift
 
     def rough_variances(self) -> np.ndarray:
-        """For every round: they allow for what is not known of an item's opponents, but look no further."""
+        """A cheap estimate of the variances, which allows only for the uncertainty of direct opponents."""
         squares = self._links.power(2)
         return 1 / (self.diagonal - squares @ (1 / self.diagonal) - (1 / self.diagonal) @ squares)
 
     def variances(self) -> np.ndarray:
-        """Of each score less the mean of its group, which comparisons cannot tell."""
+        """The variance of each score about its group's mean. Comparisons cannot tell that mean itself."""
         items, sizes = len(self.diagonal), np.bincount(self.group)[self.group]
         if items <= EXACT_ITEMS:
             root = lapack.dtrtri(cholesky(self._matrix.toarray("F"), overwrite_a=True), overwrite_c=True)[0]

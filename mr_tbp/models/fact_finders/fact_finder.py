@@ -33,7 +33,7 @@ class FactFinder(Model):
 
     @abstractmethod
     def first_trust(self, claims: np.ndarray) -> np.ndarray:
-        """From each worker's number of claims."""
+        """Each worker's trust at the start, from their number of claims."""
 
     @abstractmethod
     def scores(self, parameters: Parameters, block: Block) -> np.ndarray:

@@ -9,7 +9,7 @@ from mr_tbp.core.contract import NORMAL_975, Columns
 
 
 def with_interval(block: Block, truth: np.ndarray, variance_ratio: float) -> Columns:
-    """For an estimate with this many times the variance of the mean. One claim gives no interval."""
+    """Student's interval for a truth with this many times the mean's variance. One claim gives none."""
     sizes = block.sizes
     degrees = np.where(sizes > 1, sizes - 1, np.nan)
     deviation = block.value - np.repeat(block.sum_by_task(block.value) / sizes, sizes)

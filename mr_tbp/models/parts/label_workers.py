@@ -31,7 +31,7 @@ class _Record(NamedTuple):
 
 
 def describe_accuracy(workers: Tables, wrong_labels: float, labels: NameIndex) -> Columns:
-    """From `accuracy`, `right` and `claims`, and if there are such `given`, `met` and the record on gold."""
+    """`workers` has `accuracy`, `right` and `claims`, and may have `given`, `met` and the record on gold."""
     claims = np.maximum(workers["claims"], 1e-9)
     guessing = np.full(len(claims), 1 / (1 + wrong_labels))
     record = _Record(claims, workers["right"] / claims, guessing, 1 - guessing, 1 - guessing)

@@ -22,7 +22,7 @@ def gold_rows(block: Block) -> pl.DataFrame:
 
 
 def describe_rates(rates: np.ndarray, claimed: np.ndarray) -> Columns:
-    """From each worker's chance of claiming a fact and count of claims, for false and then true facts."""
+    """The columns of `workers.csv`. Both tables have a column for false facts, and one for true ones."""
     with np.errstate(invalid="ignore"):
         precision = claimed[:, 1] / claimed.sum(axis=1)
     return {"precision": precision, "recall": rates[:, 1], "false_positive_rate": rates[:, 0]}

@@ -54,7 +54,7 @@ def grid(grades: int) -> np.ndarray:
 
 
 class Likelihood:
-    """Of a chunk's pairs of worker and grade. The tables are by pair and θ."""
+    """The likelihood of a chunk's pairs of worker and grade. The tables are by pair and θ."""
 
     def __init__(self, parameters: Parameters, chunk: Chunk) -> None:
         habits = parameters.shared["habits"]

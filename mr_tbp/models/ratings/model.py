@@ -232,7 +232,7 @@ def _found(summary: ClaimSummary) -> Grades:
 
 
 def _step(grades: Grades) -> float:
-    """From one grade to the next, in the unit of `mean`."""
+    """The distance from one grade to the next, in the unit of `mean`."""
     return float(np.ptp(grades.values)) / max(len(grades) - 1, 1)
 
 

@@ -62,7 +62,7 @@ class LTM(Model):
         return {"claimed": np.zeros(2), "denied": np.zeros(2), "log_chance": np.log([1 - rates, rates])}
 
     def _posterior(self, counts: Tables) -> np.ndarray:
-        """By worker, then denial or claim, then state."""
+        """The Beta posteriors' counts: by worker, then denial or claim, then state."""
         rates = np.array([self.false_positive_rate, self.recall])
         prior = np.array([1 - rates, rates]) * [self.false_facts, self.true_facts]
         return np.stack([counts["denied"], counts["claimed"]], axis=1) + prior
@@ -95,7 +95,7 @@ class LTM(Model):
     def expect(
         self, parameters: Parameters, block: Block, belief: np.ndarray, unseen: np.ndarray
     ) -> Statistics:
-        """From each fact's chance, and by task and state the number of facts that nobody claimed."""
+        """The statistics, from each fact's chance and, by task and state, the count of unclaimed facts."""
         if block.has_gold:
             known, true = _gold_facts(block)
             belief = np.where(known, true, belief)

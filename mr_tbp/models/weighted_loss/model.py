@@ -39,7 +39,7 @@ class WeightedLoss(Model):
 
     @abstractmethod
     def weights(self, loss: np.ndarray, claims: np.ndarray, workers: Tables) -> np.ndarray:
-        """From every worker's summed loss, in which an average claim counts 1, and its other tables."""
+        """Each worker's weight, from their summed loss, in which an average claim counts 1."""
 
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         properties = numeric_properties(sample) if summary.kind == "mixed" else {}

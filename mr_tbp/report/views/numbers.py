@@ -166,7 +166,7 @@ class Numbers(View):
         return charts.strip(numbers, truth, row["low"], row["high"])
 
     def changed(self, both: pl.DataFrame) -> pl.DataFrame:
-        """Those that moved by more than their own noise, as every number moves a little."""
+        """The answers that moved by more than their own noise, as every number moves a little."""
         move = (_TRUTH - pl.col("truth_old")).abs()
         noise = pl.min_horizontal("^(own_)?sd_old$")
         noise = pl.coalesce(noise, (pl.col("variance_old") / pl.col("claims_old")).sqrt(), 0.0)

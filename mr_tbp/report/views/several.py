@@ -21,7 +21,7 @@ class SeveralTruths(Choices):
 
     @classmethod
     def of_labels(cls, folder: Folder, part: Part, known: pl.DataFrame | None) -> "SeveralTruths":
-        """For a model that gives one label, where several are known to be right."""
+        """The view of a model that gives one label, where several are known to be right."""
         tasks = part.tasks.with_columns(votes=pl.concat_list("vote"))
         return cls(folder, replace(part, kind=SEVERAL_TRUTHS, tasks=tasks), known)
 

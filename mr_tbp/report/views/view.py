@@ -103,7 +103,7 @@ class View(ABC):
 
     @cached_property
     def claims(self) -> pl.DataFrame | None:
-        """Those that the folder kept: task, worker, label, and truth, which is the known one if any."""
+        """The claims that the folder kept: task, worker, label and truth, which is the known one if any."""
         if KEPT not in self.part.tasks.collect_schema():
             return None
         tasks = self.by_task.drop_nulls(KEPT).select("task", "truth", KEPT).collect()
@@ -124,7 +124,7 @@ class View(ABC):
 
     @abstractmethod
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
-        """Of the answers in this column of `checked`."""
+        """Each task's loss, for the answers in this column of `checked`."""
 
     @cached_property
     def measured(self) -> Row | None:
@@ -160,7 +160,7 @@ class View(ABC):
         return []
 
     def mean_of_all(self, values: Sequence[pl.Series], slope: Slope, unseen_error: float) -> Row:
-        """From the four series of `populations`, as numbers."""
+        """The mean truth of all tasks, with its interval, from the four series of `populations`."""
         known, answers, others, gold = (each.cast(pl.Float64).to_numpy() for each in values)
         tasks = len(known) + len(others) + len(gold)
         mean, margin = (
@@ -275,7 +275,7 @@ class View(ABC):
         return self.part.agreement()
 
     def agreed(self) -> Finding:
-        """Its tone is a warning if the claims alone are reason to doubt the answers."""
+        """How well the workers agree. It is a warning if that alone is reason to doubt the answers."""
         if not self.agreement or self.agreement.alpha is None:
             cause = "Every claim is the same" if self.agreement else "No task has two workers"
             return Finding(f"{cause}, so agreement is not measured.")
@@ -305,14 +305,14 @@ class View(ABC):
         """A task's claims, or an even sample of them."""
 
     def changed(self, both: pl.DataFrame) -> pl.DataFrame:
-        """Of `by_task` beside an earlier run's columns (`truth_old`), the changed rows, in order."""
+        """The changed rows, in order. `both` is `by_task` with an earlier run's columns (`truth_old`)."""
         return both.filter(pl.col("truth").ne_missing(pl.col("truth_old"))).sort("task")
 
     # What to ask for next.
 
     @abstractmethod
     def open_tasks(self) -> pl.DataFrame:
-        """Those without gold: task, claims, and what `outlook` reads."""
+        """The tasks without gold: task, claims, and what `outlook` reads."""
 
     @abstractmethod
     def outlook(self, tasks: pl.DataFrame) -> Outlook: ...
@@ -327,7 +327,7 @@ class View(ABC):
 
 
 def with_gold(span: tuple[float, float], gold: np.ndarray, tasks: int) -> tuple[float, ...]:
-    """From an interval for the mean of the tasks without gold, that for all `tasks`."""
+    """Turn an interval for the mean of the tasks without gold into one for all `tasks`."""
     return tuple(float(end * (tasks - len(gold)) + gold.sum()) / tasks for end in span)
 
 
