@@ -44,6 +44,7 @@ def speed(folder, options):
             frame.to_pandas(),
             mr_tbp.Majority(),
             aggregation.MajorityVote().fit_predict,
+            target=None,
         )
         ours, theirs = mr_tbp.DawidSkene(max_rounds=20, tol=0), aggregation.DawidSkene(n_iter=20, tol=-np.inf)
         _race(f"dawid-skene, 20 rounds, {ids} ids", frame.to_pandas(), ours, theirs.fit_predict)
@@ -54,9 +55,9 @@ def speed(folder, options):
     tenth = label_crowd(options.claims // 500, 1000, classes=5)[0].to_pandas()
     ours, theirs = mr_tbp.GLAD(max_rounds=1, tol=0), aggregation.GLAD(n_iter=1, tol=-np.inf)
     _race("glad, 1 round, a tenth of the claims", tenth, ours, theirs.fit_predict, 100, 1)
-    for tasks in options.claims // 500, options.claims // 50:
+    for tasks, target in (options.claims // 500, None), (options.claims // 50, 30):
         claims = label_crowd(tasks, 100)[0]
         for name in FACT_FINDERS:
             ours = getattr(mr_tbp, name)(max_rounds=10, tol=0, type="categorical")
             theirs = partial(truthdiscovery_run, name, implication=None, rounds=10)
-            _race(f"{ours.name}, 10 rounds, {len(claims):,} claims", claims, ours, theirs)
+            _race(f"{ours.name}, 10 rounds, {len(claims):,} claims", claims, ours, theirs, target)

@@ -3,7 +3,7 @@
     python -m benchmarks.speed [PART...] [--claims N]
     python -m benchmarks.speed models --models tbp glad --through python spark --shapes shuffled one-task
 
-`peers` needs the benchmark extra. `runners` and `yarn` need what `make test-cluster` needs.
+`peers` needs the benchmark extra. `runners`, `kinds` and `yarn` need what `make test-cluster` needs.
 """
 
 import argparse
@@ -22,33 +22,39 @@ import pandas as pd
 import polars as pl
 
 import mr_tbp
-from benchmarks import cluster, grid, inputs, passes, peers, stream
+from benchmarks import cluster, files, grid, inputs, kinds, passes, peers, stream
 from benchmarks.measure import MR_TBP, Cost, best, best_seconds, command_cost, fit_cost, show
 from mr_tbp import catalog
 
-PANDAS_MEDIAN = """
-import sys, pandas
-pandas.read_csv(sys.argv[1]).groupby("task")["label"].median().to_csv(sys.argv[2])
-"""
+MEDIANS = {
+    "pandas": "import pandas as pd; pd.read_csv({0!r}).groupby('task')['label'].median().to_csv({1!r})",
+    "Polars": "from polars import *; read_csv({0!r}).group_by('task').agg(median('label')).write_csv({1!r})",
+}
+# The most that a fit may take over pandas, where there is a target.
+_RATIOS = {"shuffled": 1.25, "long-tail": 3}
 
 
-def beside_pandas(what: str, path: Path, repeats: int, at_most: float | None) -> Cost:
-    script = sys.executable, "-c", PANDAS_MEDIAN, path, path.parent / "medians.csv"
-    pairs = [(command_cost(*script), fit_cost(path, repeats=1)) for _ in range(repeats)]
-    theirs, ours = (min(costs) for costs in zip(*pairs, strict=True))
-    show(
-        f"{what}: {ours.seconds:.2f} s over pandas' {theirs.seconds:.2f} s",
-        ours.seconds / theirs.seconds,
-        at_most=at_most,
-    )
-    return ours
+def beside_medians(
+    what: str, path: Path, repeats: int, at_most: float | None, ours: Callable[[], Cost] | None = None
+) -> Cost:
+    """Whole programs that read, answer and write, taking turns."""
+    scripts = [script.format(str(path), str(path.parent / "medians.csv")) for script in MEDIANS.values()]
+    runs = [partial(command_cost, sys.executable, "-c", script) for script in scripts]
+    runs.append(ours or partial(fit_cost, path, repeats=1))
+    pandas, polars, fit = map(min, zip(*([run() for run in runs] for _ in range(repeats)), strict=True))
+    times = f"{fit.seconds:.2f} s (Polars {polars.seconds:.2f}) over pandas' {pandas.seconds:.2f}"
+    show(f"{what}: {times}", fit.seconds / pandas.seconds, at_most=at_most)
+    return fit
 
 
 def small(folder: Path, options: argparse.Namespace) -> None:
+    def first_run() -> Cost:
+        with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)):
+            return fit_cost(path, repeats=1)
+
     inputs.numbers(8000).write_csv(path := folder / "claims.csv")
-    with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder)):
-        show("8,000 claims, the first run, which compiles, s", fit_cost(path, repeats=1).seconds)
-        beside_pandas("8,000 claims", path, 10, 3)
+    beside_medians("8,000 claims, the first run", path, 3, 15, first_run)
+    beside_medians("8,000 claims", path, 10, 3)
     show("mr-tbp --help, s", best(*MR_TBP, "--help", repeats=5).seconds)
     inputs.numbers(1_000_000).write_csv(path)
     for model in "tbp", "tbp-paper":
@@ -58,8 +64,7 @@ def small(folder: Path, options: argparse.Namespace) -> None:
 def large(folder: Path, options: argparse.Namespace) -> None:
     for shape in options.shapes or [shape for shape in inputs.SHAPES if shape not in ("small", "50-classes")]:
         inputs.SHAPES[shape](options.claims).write_csv(path := folder / "claims.csv")
-        usual = shape in ("sorted", "shuffled", "number-ids")
-        cost = beside_pandas(f"{options.claims:,} claims, {shape}", path, 5, 2 if usual else None)
+        cost = beside_medians(f"{options.claims:,} claims, {shape}", path, 3, _RATIOS.get(shape))
         show("  GB", cost.gigabytes, at_most=1.5)
     frame = pd.DataFrame(inputs.numbers(options.claims).to_dict(as_series=False))
     median = best_seconds(lambda: frame.groupby("task")["label"].median())
@@ -135,27 +140,6 @@ def readers(folder: Path, options: argparse.Namespace) -> None:
         growth(name, partial(seconds, name), options.claims // (20 if name.endswith("xlsx") else 5))
 
 
-def commands(folder: Path, options: argparse.Namespace) -> None:
-    def seconds(size: int) -> dict[str, float]:
-        here = folder / str(size)
-        claims, out = here / "claims.csv", here / "out"
-        lines = {
-            "simulate": ["--preset", "syn2", "--tasks", size // 10, "-o", here],
-            "fit": [claims, "-o", out],
-            "predict": [claims, "--from", out, "-o", here / "again"],
-            "evaluate": [out, here / "truth.csv"],
-            "report": [out],
-            "next": [out, "--budget", size // 10],
-            "stream": [claims, "-o", here / "stream"],
-        }
-        return {name: best(*MR_TBP, name, *line, repeats=1).seconds for name, line in lines.items()}
-
-    seconds(80_000)  # Compiles.
-    times = {size: seconds(size) for size in (8000, options.claims // 10, options.claims)}
-    for name, tiny in times[8000].items():
-        growth(f"{name} ({tiny:.2f} s for 8,000)", lambda size, name=name: times[size][name], options.claims)
-
-
 PARTS: dict[str, Callable[[Path, argparse.Namespace], None]] = {
     "small": small,
     "large": large,
@@ -165,11 +149,13 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], None]] = {
     "rounds": passes.every_round,
     "growth": model_growth,
     "readers": readers,
-    "commands": commands,
+    "files": files.many_files,
+    "commands": kinds.every_command,
     "stream": stream.speed,
     "peers": peers.speed,
     "models": grid.every_model,
     "runners": grid.every_interface,
+    "kinds": kinds.every_runner,
     "mapper": cluster.mapper,
     "yarn": cluster.hadoop,
 }
@@ -183,6 +169,7 @@ def main() -> None:
     parser.add_argument("--claims", type=int, default=10_000_000, help="Of the large inputs.")
     parser.add_argument("--models", nargs="+", choices=catalog.MODELS, metavar="MODEL")
     parser.add_argument("--shapes", nargs="+", choices=inputs.SHAPES)
+    parser.add_argument("--kinds", nargs="+", choices=kinds.KINDS)
     parser.add_argument("--through", nargs="+", choices=grid.INTERFACES)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
