@@ -1,5 +1,7 @@
 """The kind of the labels, their spelling, and gold and truth files."""
 
+import logging
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -156,3 +158,65 @@ def test_other_units_are_questioned_across_files_but_not_across_properties(first
     ]
     assert message in refusal(paths, "numeric")
     assert len(claims_of(labelled([first, second], ["x", "y"]), "numeric")) == 2
+
+
+@pytest.mark.parametrize("column", ["claims", "extra_claims", "sd", "confidence", "extra_claims,claims"])
+def test_a_column_of_our_own_outputs_is_never_the_truth(column, tmp_path):
+    path = saved(tmp_path / "g.csv", f"task,{column}\nt{',3' * (1 + column.count(','))}\n")
+    with pytest.raises(InputError, match="has no truth column"):
+        read_truths(path, "numeric")
+
+
+def test_the_column_added_to_our_own_is_the_truth(tmp_path):
+    for header in "task,claims,truth", "task,claims,expert":
+        assert read_truths(saved(tmp_path / "g.csv", f"{header}\nt,3,16\n"), "numeric").rows() == [("t", 16)]
+
+
+@pytest.mark.parametrize("kind", ["numeric", "categorical", "ordinal", "multilabel", "text"])
+def test_gold_that_was_not_filled_in_is_refused(kind, tmp_path):
+    with pytest.raises(InputError, match="blank in every row"):
+        read_truths(saved(tmp_path / "g.csv", "task,truth,claims\nt,,3\nu,,3\n"), kind)
+
+
+def test_blank_truths_are_counted(tmp_path, caplog):
+    with caplog.at_level(logging.INFO, "mr_tbp"):
+        known = read_truths(saved(tmp_path / "g.csv", "task,truth\nt,\nu,16\nv,\n"), "numeric")
+    assert known.rows() == [("u", 16)]
+    assert "2 (blank truth)" in caplog.text
+
+
+def by_three(label):
+    rows = [(f"t{task}", f"w{worker}", label(task, worker)) for worker in range(3) for task in range(20)]
+    return pl.DataFrame(rows, ["task", "worker", "label"], orient="row")
+
+
+@pytest.mark.parametrize("sentence", ["the boat left pier {} at {}", "船は{}番の桟橋を{}時に出ました"])
+def test_sentences_that_nearly_all_differ_are_asked_about(sentence):
+    frame = by_three(sentence.format)
+    assert "--type text" in refusal(frame)
+    assert kind_of(frame, "majority") == "categorical"
+
+
+def test_long_options_and_short_open_answers_are_classes(tmp_path):
+    quiz = by_three(lambda task, worker: f"the option {worker // 2} of question {task}")
+    assert kind_of(quiz) == kind_of(by_three("Name{} Surname{}".format)) == "categorical"
+    for (worker,), own in quiz.group_by("worker"):
+        own.write_parquet(tmp_path / f"{worker}.parquet")
+    assert source_of(tmp_path).kind(ANY_KIND) == "categorical"
+
+
+@pytest.mark.parametrize(
+    "header", ["image,annotator,count", "id,annotator,sentiment", "file,annotator,label"]
+)
+def test_the_only_column_left_plays_the_last_role(header, tmp_path):
+    path = saved(tmp_path / "a.csv", f"{header}\nt,a,15\nt,b,17\nu,a,31\n")
+    assert claims_of(path) == [("t", "a", 15), ("t", "b", 17), ("u", "a", 31)]
+
+
+def test_a_leftover_column_is_not_taken_against_the_evidence(tmp_path):
+    assert "no label column" in refusal(saved(tmp_path / "a.csv", "task,worker,seconds\nt,a,15\nt,b,17\n"))
+    days = "day,worker,label\n" + "mon,a,15\n" * 5 + "mon,b,17\n" * 5
+    assert "no task column" in refusal(saved(tmp_path / "a.csv", days))
+    saved(tmp_path / "a.csv", "task,worker,label\nt,a,15\nt,b,17\n")
+    saved(tmp_path / "b.csv", "task,worker,pay\nt,a,50\nt,b,60\n")
+    assert "b.csv has the columns task, worker, pay" in refusal(tmp_path)

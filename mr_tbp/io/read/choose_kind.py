@@ -1,8 +1,9 @@
 """Whether labels are numbers or categories, and whether the model takes them."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import polars as pl
 
@@ -14,6 +15,10 @@ from mr_tbp.kinds.values import NO_NUMBER, as_text, numbers
 
 _SHORT = 10  # Whole numbers up to this may be ratings or class codes.
 _GAPLESS = 20  # So may those up to this, if none between is missing.
+_SAMPLE = 20_000  # Rows.
+_SENTENCE = 4  # Words.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # In these scripts, two letters count as a word.
+_WORD = rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+"
 _log = logging.getLogger("mr_tbp")
 
 
@@ -53,6 +58,7 @@ class _Evidence:
 def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | None = None) -> str:
     """The kind of the labels. Reading stops once any row that contradicts it would be reported anyway."""
     total, properties, word, unit = _Evidence(), dict[str, _Evidence](), None, None
+    pieces = iter(pieces)
     for rows in pieces:
         if allowed == ("pairwise",) or ("pairwise" in allowed and "left" in rows.frame.columns):
             return "pairwise"
@@ -63,7 +69,7 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
             _log.info("Taking the labels as sets of tags, since some answers list several")
             return "multilabel"
         if len(allowed) == 1:  # Then the start is enough to show a mistaken model.
-            rows = replace(rows, frame=rows.frame.head(20_000))
+            rows = replace(rows, frame=rows.frame.head(_SAMPLE))
         values, problems = numbers(rows.frame["label"], rows.spelling)
         # A number that is ambiguous or too large still shows that the labels are numbers.
         wordy = values.is_null() & False if problems is None else problems.eq_missing(NO_NUMBER)
@@ -72,7 +78,7 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
         if word is None and wordy.any():
             first = rows.frame.filter(wordy).head(1)
             word = f"{rows.where(first[LINE][0])}: the label '{shortened(first['label'])[0]}'"
-            unit = _unit(rows.frame["label"].head(20_000))
+            unit = _unit(rows.frame["label"].head(_SAMPLE))
         total.add(values, int(wordy.sum()))
         if "property" in rows.frame.columns and allowed != ("categorical",):
             parts = pl.DataFrame({"property": rows.frame["property"], "value": values, "wordy": wordy})
@@ -100,6 +106,11 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
                 f"{word} is text, and {model or 'this model'} takes numbers; "
                 f"for categories use --model {DEFAULTS['categorical']}"
             )
+        if "text" in allowed and _are_sentences(chain([rows], pieces)):
+            raise InputError(
+                "the labels are sentences, and most are given only once; say what they are with --type text "
+                "(transcripts or translations, merged word by word) or --type categorical (each a class)"
+            )
         return "categorical"
     if "numeric" not in allowed:
         _check_classes(total, model)
@@ -124,12 +135,27 @@ def choose_kind(pieces: Iterable[Rows], allowed: tuple[str, ...], model: str | N
 
 def _holds_sets(rows: Rows) -> bool:
     """Whether one line gives a worker several different words for a task. Numbers there may be repeats."""
-    frame = rows.frame.head(20_000)
+    frame = rows.frame.head(_SAMPLE)
     if rows.anonymous or "worker" not in frame.columns or frame[LINE].is_unique().all():
         return False
     answer = [name for name in (LINE, "task", "worker", "property") if name in frame.columns]
     several = frame.drop_nulls("label").filter(pl.col("label").n_unique().over(answer) > 1)
     return len(several) > 2 * numbers(several["label"], rows.spelling)[0].count()
+
+
+def _are_sentences(pieces: Iterator[Rows]) -> bool:
+    """Whether most claims are several words that no other claim has. A quiz's long options do recur."""
+    parts = []
+    for rows in pieces:
+        frame = rows.frame.head(_SAMPLE)
+        parts.append(pl.DataFrame([as_text(frame["task"]), as_text(frame["label"])]).drop_nulls())
+        if sum(map(len, parts)) >= _SAMPLE:
+            break
+    sample = pl.concat(parts)
+    shared = sample.filter(pl.col("task").is_duplicated())  # A task's only claim has none to agree with.
+    labels = (shared if len(shared) else sample)["label"]
+    lone = labels.filter(labels.is_unique())
+    return 2 * (lone.str.count_matches(_WORD) >= _SENTENCE).sum() > len(labels)
 
 
 def _unit(labels: pl.Series) -> str | None:

@@ -65,6 +65,13 @@ def claim_files(given: str | os.PathLike[str], files: ClaimFiles) -> list[Path]:
     if any(layout.names_workers for layout in layouts.values()) and not options.worker_per:
         for path in [path for path, layout in layouts.items() if not layout.names_workers]:
             strays[path] = NoHeader(f"{path} has no worker column", layouts.pop(path).names)
+    if len({layout.names for layout in layouts.values()}) > 1:
+        # A column that was taken for want of another may hold anything, where other files name theirs.
+        for path in [path for path, layout in layouts.items() if layout.guessed]:
+            names = layouts.pop(path).names
+            strays[path] = NoHeader(f"{path} has the columns {listed(names)}, unlike other files", names)
+        if not layouts:
+            raise InputError(f"{strays[path]}; name the columns with --task and --label")
     if not all(KEY in layout.names for layout in layouts.values()):  # Keyed JSON may be a file of settings.
         strays |= {path: NoHeader(str(path)) for path, layout in layouts.items() if KEY in layout.names}
         layouts = {path: layout for path, layout in layouts.items() if path not in strays}

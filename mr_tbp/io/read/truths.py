@@ -1,5 +1,6 @@
 """Files with a row per task: gold, truths and task text."""
 
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -17,8 +18,10 @@ from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.paths import expand
 from mr_tbp.io.read.remarks import folded
 from mr_tbp.io.read.rows import convert, plain_rows
+from mr_tbp.kinds.categories import NO_TAG
 
 _DEFAULTS = ReadOptions()
+_log = logging.getLogger("mr_tbp")
 
 
 def read_truths(
@@ -81,9 +84,13 @@ def _read(
                         table.name, cells.lines_before, table.unit, skippable=False
                     )
                 parts.append(parsed.batch.with_columns(line=parsed.line + cells.lines_before))
-    frame = pl.concat(parts).drop_nulls(what) if parts else pl.DataFrame()
-    if frame.is_empty():
+    if not (rows := sum(map(len, parts))):
         raise InputError(f"{table.name} holds no {what}")
+    frame = pl.concat(parts).drop_nulls(what)
+    if (frame[what].cast(pl.String) == NO_TAG).all():  # Among tags, that is what a blank becomes.
+        raise InputError(f"{table.name} holds no {what}: that column is blank in every row. Fill it in")
+    if len(frame) < rows:
+        _log.info(f"Left out of {rows:,} rows of {table.name}: {rows - len(frame):,} (blank {what})")
     frame = frame.with_columns(respelled(frame[what], labels))
     if frame["task"].n_unique() < len(frame):
         frame = frame.unique(["task", what], keep="first", maintain_order=True)

@@ -35,6 +35,8 @@ _USUAL = {
     "property": ["property"],
 }
 _RANKS = {role: [set(rank.split()) for rank in ranks] for role, ranks in _USUAL.items()}
+# What our own outputs say about an answer. Such a column is never the truth for want of another.
+_OURS = {"claims", "extraclaims", "expectedfall", "sd", "low", "high", "confidence", "tied", "difficulty"}
 
 # The exports whose readers take JSON objects as they are, and not as rows of cells.
 RECORD_EXPORTS = "label_studio", "sagemaker", "prodigy", "argilla"
@@ -137,12 +139,12 @@ def find_columns(names: Sequence[str], roles: Sequence[str], options: ReadOption
         if roles != CLAIMS and not found[role]:  # The flags name the claims' columns; gold may follow them.
             found[role] = candidates(role, free)
         free = [name for name in free if name not in found[role]]
-    if len(free) == 1:
-        # Beside other columns, `id` could be a row's number and the last column anything.
-        if not found["task"] and not options.task and plain(free[0]) == "id":
-            found["task"] = free
-        elif roles != CLAIMS and found["task"] and not found[roles[1]]:
-            found[roles[1]] = free
+    # Beside other columns, `id` could be a row's number and the last column anything.
+    if len(free) == 1 and not found["task"] and not options.task and plain(free[0]) == "id":
+        found["task"] = free
+    elif roles != CLAIMS and found["task"] and not found[roles[1]]:
+        others = [name for name in free if plain(name) not in _OURS]
+        found[roles[1]] = others if len(others) == 1 else []
     if not found["property"] and (roles != CLAIMS or not options.property):
         del found["property"]
     return found

@@ -47,6 +47,7 @@ class Layout:
     keyed: str | None = None  # The role that the keys of the label's object play.
     across: str | None = None  # The role that the headings of a wide table play.
     by_side: bool = False  # The label of a comparison names the side that won, and not the item.
+    guessed: bool = False  # The task or the label is simply the column that was left.
 
     @cached_property
     def sources(self) -> list[str]:

@@ -41,6 +41,7 @@ def long_layout(
         paths={column: sample.paths[column] for column in ids + labels if column in sample.paths},
         listed_ids=_ids_are_listed(sample, ids, workers[0], labels[0], options.split),
         keyed=chosen.keyed,
+        guessed=chosen.guessed,
     )
     if options.worker_per == "row" and layout.names_workers:
         raise Misread(f"{name} names its workers in {layout.roles()['worker']}; leave out --worker-per row")

@@ -1,13 +1,19 @@
 """Which column of a long table, or which path inside one, plays which role."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mr_tbp.io.read.formats.json_text import KEY
-from mr_tbp.io.read.layouts.columns import CLAIMS, candidates, find_columns, named
+from mr_tbp.io.read.layouts.columns import CLAIMS, candidates, find_columns, named, plain
 from mr_tbp.io.read.layouts.nested import is_number, shape_of
 from mr_tbp.io.read.layouts.sample import Sample
 from mr_tbp.io.read.options import ReadOptions
+
+# Columns that usually stand beside a claim, and so are not taken for one unless the user says so.
+_BESIDE_A_CLAIM = re.compile(
+    r".*time(stamp)?|date|(created|updated)at|duration|seconds|confidence|status|batch|comments?|notes?"
+)
 
 
 class Roles:
@@ -15,6 +21,7 @@ class Roles:
 
     `found` has each role's candidates, and lacks a role that needs no column.
     `keyed` is the role that the keys of the label's object play, if any.
+    `guessed` says that a role went to the only column left.
     """
 
     def __init__(
@@ -27,6 +34,7 @@ class Roles:
         self._inner = [name for name in inner if not sample.holds_objects(name)]
         self._per_table = options.worker_per in ("file", "sheet")
         self.keyed: str | None = None
+        self.guessed = False
 
         flagged = [role for role in (*roles, "property") if options.given(role)]
         asked = {name for role in flagged for name in candidates(role, names + partition, options)}
@@ -52,6 +60,7 @@ class Roles:
                 self.found[role] += best
         if roles == CLAIMS:
             self._do_without_columns()
+            self._take_what_is_left()
 
     def _fill(self, role: str, names: Iterable[str], **how: bool) -> None:
         taken = {"", *(name for some in self.found.values() for name in some)}
@@ -117,6 +126,26 @@ class Roles:
             nothing_else = not free and not sample.holds_lists(found["label"][0])
             if options.worker_per or _are_votes(values) or (nothing_else and sample.repeats(found["task"])):
                 del found["worker"]
+
+    def _take_what_is_left(self) -> None:
+        """The last free column is the label or the task, if the rows then look like one claim each."""
+        found, sample = dict(self.found), self._sample
+        free = [name for name in sample.names if name and all(name not in some for some in found.values())]
+        missing = [
+            role for role in ("task", "label") if found.get(role) == [] and not self._options.given(role)
+        ]
+        if len(missing) == 2 and (ids := named("id", free)):
+            found["task"], missing, free = ids, ["label"], [name for name in free if name not in ids]
+        if len(missing) != 1 or len(free) != 1 or not found.get("worker") or self.keyed:
+            return
+        found[missing[0]] = free
+        tasks, workers = found["task"] + found.get("property", []), found["worker"]
+        rows = len(sample.cells(free[0]))
+        # In a sheet with a column per worker no task repeats. Nor does one among a single worker's rows.
+        long = sample.repeats(tasks) or 0 < sample.repeats(workers) == rows - 1
+        single = not sample.paths and 2 * sample.repeats(tasks + workers) < rows
+        if long and single and not _BESIDE_A_CLAIM.fullmatch(plain(free[0])):
+            self.found, self.guessed = found, True
 
 
 def _are_keyed(values: list[Any]) -> bool:
