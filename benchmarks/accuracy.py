@@ -16,7 +16,8 @@ import polars as pl
 import mr_tbp
 from benchmarks.measure import show
 from benchmarks.real_numbers import RealSet, overall, real_sets
-from mr_tbp.simulation import simulated, with_spammers
+from mr_tbp.simulation import simulated
+from tests.number_crowds import with_spammers
 
 
 def error(estimates: pd.Series, truth: pd.Series) -> float:

@@ -90,19 +90,3 @@ def write_simulation(folder: Path, batches: Iterator[tuple[pl.DataFrame, pl.Data
                     "move it or give another -o"
                 )
         record.write_text("\n".join(written))
-
-
-def with_spammers(claims: pl.DataFrame, share: float, seed: int = 0) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Replace a share of the workers, by turns, with ones who answer at `random` or a `constant`."""
-    random = np.random.default_rng(seed)
-    names, worker = np.unique(claims["worker"].to_numpy().astype(str), return_inverse=True)
-    chosen = random.permutation(len(names))[: round(share * len(names))]
-    habit = np.zeros(len(names), int)
-    habit[chosen] = 1 + np.arange(len(chosen)) % 2
-    answers = (
-        claims["label"].to_numpy(),
-        random.integers(0, 101, len(worker)),
-        random.integers(0, 101, len(names))[worker],
-    )
-    spammers = {str(names[i]): "random" if habit[i] == 1 else "constant" for i in chosen}
-    return claims.with_columns(label=np.choose(habit[worker], answers)), spammers

@@ -143,3 +143,19 @@ CROWDS = {
 
 def make(name, seed=0):
     return CROWDS[name](np.random.default_rng(seed))
+
+
+def with_spammers(claims, share, seed=0):
+    """Replace a share of the workers, by turns, with ones who answer at `random` or a `constant`."""
+    random = np.random.default_rng(seed)
+    names, worker = np.unique(claims["worker"].to_numpy().astype(str), return_inverse=True)
+    chosen = random.permutation(len(names))[: round(share * len(names))]
+    habit = np.zeros(len(names), int)
+    habit[chosen] = 1 + np.arange(len(chosen)) % 2
+    answers = (
+        claims["label"].to_numpy(),
+        random.integers(0, 101, len(worker)),
+        random.integers(0, 101, len(names))[worker],
+    )
+    spammers = {str(names[i]): "random" if habit[i] == 1 else "constant" for i in chosen}
+    return claims.with_columns(label=np.choose(habit[worker], answers)), spammers

@@ -29,7 +29,6 @@ MAY_NAME_KINDS = {
     "models/weighted_loss/model.py": "chooses the kind of each property",
     "report/views/__init__.py": "lists the view of each kind",
     "report/views/several.py": "scores single labels as sets, where several truths are known",
-    "results/tables.py": "`item_results`",
 }
 MAY_TEST_CLASSES = {
     "engines/online/learner.py": "the optional protocols of `core/online.py`",
@@ -37,7 +36,6 @@ MAY_TEST_CLASSES = {
     "engines/online/state.py": "the same",
     "core/online.py": "the same",
     "storage/migration.py": "the optional protocol `Migrates`",
-    "results/tables.py": "`item_results`",
 }
 
 

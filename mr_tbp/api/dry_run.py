@@ -4,7 +4,8 @@ import sys
 
 import polars as pl
 
-from mr_tbp.api.fitting import Plan, fitting
+from mr_tbp.api.fitting import fitting
+from mr_tbp.api.plan import Plan
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.native import ahead
 

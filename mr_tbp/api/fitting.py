@@ -30,6 +30,7 @@ from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.io.remote.claims import reachable
 from mr_tbp.io.remote.mirror import Mirror
+from mr_tbp.native import ahead
 from mr_tbp.storage.fit import Fit
 
 _log = logging.getLogger("mr_tbp")
@@ -48,6 +49,7 @@ def fitting(
     bookmark = earlier.notes.get("work") if earlier else None
     with _opened(claims, plan, folder, bookmark) as (claims, plan, engine, given):
         name, kind = choose(claims, plan.model, plan.kind)
+        ahead.offer("mr_tbp.api.dry_run", name, kind)
         model, subject = catalog.create(name, plan.settings), subject_of(kind)
         facts, settings = read_facts(claims, *given, model, kind), asdict(model)
         identity = {"model": name, "settings": settings, "type": kind, "gold or text": digest(facts)}

@@ -53,6 +53,7 @@ def command(
     check_output(output, form, source, wanted)
     with showing_progress(), fitting(source, wanted, output, resume) as run:
         run.write(output, form)
+    del run  # A large crowd's parameters should not stay in memory beside the summary's.
     summarise(output)
 
 

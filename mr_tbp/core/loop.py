@@ -1,16 +1,13 @@
 """The one loop behind every runner: start, rounds, acceleration and convergence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Model, Parameters, Tables, Totals
+from mr_tbp.core.contract import Model, Parameters, Round, Tables, Totals
 from mr_tbp.errors import RunError
-
-# One map and reduce: every worker's new tables, and the totals.
-Round = Callable[[Parameters], tuple[Tables, Totals]]
 
 # Among the shared tables of every round but a run's first. A model may then leave out of its statistics
 # the tables that no parameter changes, and they keep their values.

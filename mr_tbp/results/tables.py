@@ -5,9 +5,7 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import ItemModel
 from mr_tbp.core.probabilities import PROBABILITIES
-from mr_tbp.kinds.pairwise import PAIRWISE
 from mr_tbp.results.kept import kept_claims
 from mr_tbp.results.shown import shown_claims
 from mr_tbp.storage.fit import Fit
@@ -59,13 +57,6 @@ def task_results(fit: Fit, block: Block, detailed: bool = True) -> pl.DataFrame:
         )
     leading = [*kind.truth_columns, "row"]
     return frame.select(*leading, pl.exclude(leading))
-
-
-def item_results(fit: Fit) -> pl.DataFrame | None:
-    """In the place of `task_results`, for a model whose results are by item."""
-    if not isinstance(fit.model, ItemModel):
-        return None
-    return PAIRWISE.ranked(fit.labels.names, fit.model.items(fit.parameters))
 
 
 def in_input_order(results: pl.DataFrame) -> pl.DataFrame:

@@ -13,15 +13,9 @@ from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.io.remote import samples as remote_samples
 from mr_tbp.io.remote.s3 import S3
 from mr_tbp.report import summary
-from tests.aws import BUCKET, serving
+from tests.aws import BUCKET
 from tests.jobs import assert_same_table, lake, run_of, table
 from tests.support import crowd, mr_tbp_command
-
-
-@pytest.fixture
-def cloud(monkeypatch):
-    with serving(monkeypatch) as cloud:
-        yield cloud
 
 
 def fit(claims, output, runner="inline", gold=None, form="csv", model=None, rounds=2, **reading):

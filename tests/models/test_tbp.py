@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import mr_tbp
-from mr_tbp.simulation import with_spammers
+from tests.number_crowds import with_spammers
 from tests.support import crowd, rmse
 
 

@@ -14,7 +14,7 @@ import mr_tbp
 from mr_tbp import catalog
 from mr_tbp.core.texts import Texts
 from mr_tbp.native import cache, inline, kernel, lanes, machine
-from tests.support import crowd
+from tests.support import crowd, mr_tbp_command
 
 CHECKED = "1" in (os.environ.get("NUMBA_BOUNDSCHECK"), os.environ.get("NUMBA_DISABLE_JIT"))
 
@@ -178,6 +178,17 @@ def test_a_kernel_is_compiled_again_only_when_something_that_it_uses_changes(tmp
         path.write_bytes(path.read_bytes()[:100])
     assert after() == (29, False)
     assert not list(tmp_path.glob("__pycache__/*.nb?"))
+
+
+@pytest.mark.skipif(CHECKED, reason="one mode is enough, as it compiles everything")
+def test_a_first_run_gets_its_slow_kernels_from_a_second_process(tmp_path):
+    crowd(tasks=50)[0].write_csv(tmp_path / "claims.csv")
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
+    said = mr_tbp_command("fit", tmp_path / "claims.csv", "-o", tmp_path / "out", env=env).stdout.splitlines()
+    saved, loaded = ("".join(line for line in said if f"data {word}" in line) for word in ("saved", "loaded"))
+    assert "posterior._estimate" in loaded
+    assert "posterior._estimate" not in saved
+    assert "sorting._sort" in saved
 
 
 def test_a_cache_that_others_can_write_is_not_used(tmp_path, monkeypatch):
