@@ -16,10 +16,10 @@ from mr_tbp.models.consensus import constants
 from mr_tbp.models.parts.candidates import Candidates
 from mr_tbp.native import kernel
 
-_WATCHED = 256  # Pairs are compared among so many of the busiest workers,
-_LEAST_CLAIMS = 10  # who have at least these claims,
-_LEAST_SHARED = 5  # and these tasks in common.
-_LABELS = 16  # Only the commonest labels are ever agreed on by chance.
+_WATCHED = 256  # Pairs are compared among this many of the busiest workers.
+_LEAST_CLAIMS = 10  # Of each worker of a pair.
+_LEAST_SHARED = 5  # Tasks that the two have in common.
+_LABELS = 16  # Chance agreement is counted on this many of the commonest labels.
 _ROUNDS = 30
 _MOST_RELIABLE = 0.995
 
@@ -81,22 +81,22 @@ def likeness(correlation: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, fl
 
     typical = np.sqrt(np.clip(np.average(correlation, weights=tasks), 0.01, _MOST_RELIABLE**2))
     reliability = np.full(len(tasks), typical)
-    # Workers who always agree cannot vouch for each other. Their agreement with others must show it.
+    # A pair that always agrees may be copies, so it is no evidence that either worker is reliable.
     distance = np.maximum(1 - correlation, 0)
-    telling = (
+    informative = (
         tasks
         * np.minimum(distance / max(constants.TWINS * np.average(distance, weights=tasks), 1e-9), 1) ** 2
     )
     for _ in range(_ROUNDS):
         # Robust least squares, with half steps. Shared error only ever adds agreement, so outliers lie above.
         ordinary = constants.ORDINARY_LIKENESS**2 + 2 / np.maximum(tasks, 1e-9)
-        weight = telling / (1 + np.maximum(excess(reliability), 0) ** 2 / ordinary)
+        weight = informative / (1 + np.maximum(excess(reliability), 0) ** 2 / ordinary)
         fitted = ((weight * correlation) @ reliability + typical) / (weight @ reliability**2 + 1)
         reliability = np.clip((reliability + fitted) / 2, -_MOST_RELIABLE, _MOST_RELIABLE)
     # Fisher's z. Perfect agreement counts as if the next task were to break it.
     seen = np.arctanh(np.clip(correlation, -_MOST_RELIABLE, 1 - 1 / (tasks + 2)))
     sigmas = (seen - np.arctanh(np.outer(reliability, reliability))) * np.sqrt(np.maximum(tasks - 3, 0))
-    # Nor is a product known exactly. Two flawless workers agree as often as copiers do.
+    # The reliabilities are uncertain too. Without this test, two flawless workers would pass for copiers.
     variance = np.outer(reliability**2, 1 / (weight @ reliability**2 + 1))
     beyond = correlation - np.outer(reliability, reliability) > NORMAL_975 * np.sqrt(variance + variance.T)
     found = beyond * np.minimum(excess(reliability), 1)
@@ -119,13 +119,14 @@ def _rest_guess(correlation: np.ndarray, tasks: np.ndarray, rest: np.ndarray) ->
 
 
 def find_league(parameters: Parameters, sample: Block) -> np.ndarray:
-    """Per worker. A league whose pairs share too few tasks to be seen captures the truths of a first fit.
+    """Per worker, whether they are in a league whose pairs share too few tasks for `find_pairs`.
 
-    So (1) is tested once more, with those who then look skilled as one worker and the rest as another.
+    Such a league captures the truths of a trial fit, and so looks skilled. (1) is therefore tested once more,
+    with all who look skilled pooled as one worker and the rest as another.
     """
     workers, shared = parameters.workers, parameters.shared
     labels = len(shared["classes"]) + shared["rare"]
-    # Over the classes alike, so that a common class does not pass for skill.
+    # Each class counts equally, or always giving the commonest label would look like skill.
     accuracy = workers["accuracy"] if shared["rare"] else np.einsum("wcc->w", workers["confusion"]) / labels
     league = (1 - workers["lure"]) * (accuracy * labels - 1) > (labels - 1) / 2
     # A group that is already known must not pass for the honest majority.

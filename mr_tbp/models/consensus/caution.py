@@ -1,6 +1,7 @@
-"""How far abilities may stray from the crowd's: no further than the claims prove that they differ.
+"""How strongly each worker's ability is pulled towards the crowd's.
 
-With few claims each, EM finds differences in any crowd, and acting on them loses to the vote.
+With few claims each, EM finds differences even between equal workers, and then loses to the vote.
+So the prior is strengthened where the workers differ less than it expects.
 """
 
 import numpy as np

@@ -9,7 +9,7 @@ from mr_tbp.models.consensus import constants
 from mr_tbp.models.consensus.options import Options
 
 _LONGEST_STEP = 0.25  # Newton's method overshoots on a classifier that is too sure of itself.
-_START_CURVATURE = 2.0  # A few tasks leave the power near 1.
+_START_CURVATURE = 2.0  # The precision of a prior around 1, which decides when tasks are few.
 
 
 def probabilities(options: Options) -> np.ndarray | None:
@@ -36,7 +36,7 @@ def probabilities(options: Options) -> np.ndarray | None:
 
 
 def usual(options: Options, shares: np.ndarray) -> np.ndarray:
-    """Its mean probability of each kind. Only what it says beyond that is news."""
+    """The classifier's mean probability of each kind, against which a task's is measured."""
     table = probabilities(options)
     if table is None or np.isnan(table).all():
         return shares

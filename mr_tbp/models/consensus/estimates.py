@@ -10,7 +10,7 @@ RECORD = "right", "claims", "given", "met"
 SUMS = *RECORD, "own", "own_right", "own_claims", "gold_right", "gold_claims"
 
 _SURE = 1 - 1e-6  # No probability goes higher, so that no one claim rules an answer out.
-_UNLURED_CLAIMS = 10.0  # Before any claim, so many have not followed the lure.
+_UNLURED_CLAIMS = 10.0  # A prior count of claims that did not follow the lure.
 _UNSEEN_MISTAKES = 0.1  # Prior claims per label that is given by mistake.
 
 
@@ -31,7 +31,7 @@ def first_crowd(classes: int) -> Tables:
 
 
 def workers_from(sums: Tables, shared: Tables) -> Tables:
-    """A worker with no claims gets the crowd's."""
+    """(5) and (6). A worker with no claims gets the crowd's parameters."""
     claims, own_claims, own_right = sums["claims"], sums["own_claims"], sums["own_right"]
     caution = float(shared["caution"])
     typical, followed = shared["accuracy"], np.maximum(claims - own_claims, 0)

@@ -149,5 +149,5 @@ class Evidence:
             allowed[:, :count] |= told[:, :count] == told.max(axis=1, keepdims=True)
         best = np.where(allowed, scores, -np.inf).max(axis=1, keepdims=True)
         behind = np.where(allowed, scores, np.minimum(scores, best - constants.UNCLAIMED_MARGIN))
-        behind[:, count : count + 1] = scores[:, count : count + 1]  # It is many labels, and cannot win.
+        behind[:, count : count + 1] = scores[:, count : count + 1]  # This column never wins.
         return behind

@@ -16,18 +16,18 @@ from mr_tbp.models.consensus.evidence import Evidence
 from mr_tbp.models.consensus.known import from_experts
 from mr_tbp.models.consensus.options import Options
 
-_MOST_TASKS = 2_000  # More would hardly move the few coefficients,
-_MOST_CELLS = 20_000  # and tasks times columns sets the cost.
+_MOST_TASKS = 2_000  # More would hardly move the few coefficients.
+_MOST_CELLS = 20_000  # Tasks times columns, which sets the cost.
 _FOLDS = 10
 _MAPPED = 10  # The classes that the map has: the commonest on the known tasks.
 _WEIGHTED = 64  # The workers who get a weight: the busiest on them.
-_SUPPORT = 2  # Known tasks on which nobody gave the true class, before that class may win unclaimed.
+_SUPPORT = 2  # A class may win unclaimed if it was the unclaimed truth of this many known tasks.
 
 EStep = Callable[[Parameters, Block], Statistics]
 
 
 def share_to_collect(summary: ClaimSummary, experts: Sequence[str]) -> float:
-    """Of the known tasks, or 0 if there are none. It is generous, as several experts may share a task."""
+    """The share of the known tasks, or 0 if there are none. It errs high, as experts may share tasks."""
     known = round(summary.counts.gold + summary.worker_claims[is_expert(experts, summary.workers)].sum())
     return min(1.0, 4 * _MOST_TASKS / known) if known else 0.0
 
@@ -46,7 +46,7 @@ def calibrated(
     experts: Sequence[str],
     e_step: EStep,
 ) -> Parameters:
-    """With the correction that the collected tasks teach."""
+    """The parameters, with the correction that is learned from the collected tasks."""
     whole = join(sorted(collected, key=lambda part: int(keys_of(part.tasks["task"][:1])[0])))
     whole.bind(summary.workers, summary.labels)
     by_expert = is_expert(experts, whole.workers)

@@ -43,8 +43,8 @@ from mr_tbp.models.consensus.migration import from_version_1
 from mr_tbp.models.consensus.options import Options, choose_classes, room
 
 _KEPT = "slot", "gold_weight"  # Tables of a worker that no round changes.
-_CAMP = 0.1  # The share of the claims from which groups matter to how workers are judged.
-_LEAGUE_ROUNDS = 15  # Of EM, for a sparse league to show itself.
+_CAMP = 0.1  # Groups with a smaller share of the claims do not change how workers are judged.
+_LEAGUE_ROUNDS = 15  # Enough rounds of EM for a sparse league to capture the truths.
 # What acceleration extrapolates: chances, and distributions with their axis.
 _CHANCES = "accuracy", "lure"
 _WORKER_AXES, _SHARED_AXES = {"confusion": 1, "mix": 1}, {"crowd": 0, "shares": 0}
@@ -54,7 +54,7 @@ _WORKER_AXES, _SHARED_AXES = {"confusion": 1, "mix": 1}, {"crowd": 0, "shares": 
 class Consensus(Model):
     experts: tuple[str, ...] = ()
 
-    tol: ClassVar[float] = 2e-3
+    tol: ClassVar[float] = 5e-3
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True
     soft_labels: ClassVar[bool] = True
@@ -66,7 +66,7 @@ class Consensus(Model):
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         shared = _first_shared(*choose_classes(summary))
         if classifier.probabilities(Options.of(sample, shared)) is not None:
-            # It must earn its weight. One that is sure and wrong would else capture the truths.
+            # Its weight starts at 0, or a classifier that is sure and wrong would capture the truths.
             shared |= {"has_prior": np.array(True), "prior_weight": np.array(0.0)}
         groups = alike.find_pairs(sample)
         # The trial has no caution, so that a league which can capture the truths does so and is found.
@@ -153,7 +153,7 @@ class Consensus(Model):
         return replace(parameters, workers=parameters.workers | record)
 
     def for_judging(self, parameters: Parameters) -> Parameters:
-        """The posterior will do, unless gold corrects it or the vote overrules it."""
+        """Workers are judged by the posterior, unless gold corrects it or the vote overrules it."""
         workers, shared = parameters.workers, parameters.shared
         grouped = workers["claims"][workers["slot"] > 0].sum() > _CAMP * workers["claims"].sum()
         if shared["gold_general"].any() or (grouped and distrust(shared) > 1 / _CAMP):
@@ -176,7 +176,7 @@ class Consensus(Model):
         }
 
     def distance(self, before: Parameters, after: Parameters) -> float:
-        """The move in the probabilities behind a typical claim."""
+        """The root mean square change in a claim's probabilities, plus the largest in the crowd's."""
         moves = {name: after.workers[name] - before.workers[name] for name in ("confusion", *_CHANCES)}
         met, claims = after.workers["met"], after.workers["claims"]
         squares = np.einsum("wlc,wlc,wc->", moves["confusion"], moves["confusion"], met[:, :-1])
@@ -187,6 +187,7 @@ class Consensus(Model):
         return float(np.sqrt(squares / claims.sum()) + max(crowd))
 
     def pack(self, parameters: Parameters) -> np.ndarray:
+        """Square roots, whose noise is about the same for every probability."""
         parts = []
         for tables, axes in (parameters.workers, _WORKER_AXES), (parameters.shared, _SHARED_AXES):
             parts += [np.arcsin(np.sqrt(tables[name])) for name in _CHANCES]
@@ -201,7 +202,7 @@ class Consensus(Model):
                 part, vector = vector[: plain.size].reshape(plain.shape), vector[plain.size :]
                 # No leap takes a probability more than halfway to 0 or 1.
                 if name in axes:
-                    tables[name] = _normalised(np.maximum(part * np.abs(part), plain / 2), axes[name])
+                    tables[name] = _distribution(part, plain, axes[name])
                 else:
                     tables[name] = np.asarray(np.clip(np.sin(part) ** 2, plain / 2, (1 + plain) / 2))
         return Parameters(workers, shared)
@@ -223,7 +224,7 @@ class Consensus(Model):
     def with_labels(
         self, parameters: Parameters, statistics: Statistics, rows: np.ndarray, count: int
     ) -> tuple[Parameters, Statistics]:
-        """New labels become classes while there is room, and else are rare."""
+        """New labels become classes while the matrices have room, and are rare labels after that."""
         shared, claims = parameters.shared, statistics.workers["claims"]
         classes = rows[shared["classes"]].astype(np.int64)
         if shared["rare"] or count > room(max(len(claims), 1), claims.sum()):
@@ -284,7 +285,11 @@ def _first_shared(classes: np.ndarray, rare: int) -> Tables:
     return crowd | labels | prior | correction.none(len(classes))
 
 
-def _normalised(table: np.ndarray, axis: int) -> np.ndarray:
-    """In place. `einsum` adds along a short axis several times faster than `sum`."""
+def _distribution(roots: np.ndarray, plain: np.ndarray, axis: int) -> np.ndarray:
+    """From square roots, and at least half of `plain`. It works in place, as the tables may be large."""
+    table = np.maximum(roots, 0)
+    table *= table
+    table *= 2
+    np.maximum(table, plain, out=table)
     table /= np.expand_dims(np.einsum("...c->...", np.moveaxis(table, axis, -1)), axis)
     return table

@@ -20,7 +20,7 @@ from mr_tbp.core.summary import MAX_LABELS, ClaimSummary
 from mr_tbp.models.parts.candidates import Candidates, best
 
 _FEW_CLASSES, _MOST_CLASSES = 16, 128  # Between these, a matrix needs about a claim per cell.
-_CELLS = 2**21, 2**23  # Of all matrices together: always allowed, and never passed.
+_CELLS = 2**21, 2**23  # The range of the limit on the cells of all matrices together.
 _CLASS_CLAIMS = 30  # Where not every label can be a class, one needs this many claims, and twice the mean.
 _MOST_RARE = 32  # Of a task's rare labels, only so many with the most votes can win.
 
@@ -32,7 +32,7 @@ def room(workers: int, claims: float) -> int:
 
 
 def choose_classes(summary: ClaimSummary) -> tuple[np.ndarray, int]:
-    """Their positions among the labels, and how many labels are rare."""
+    """The classes' positions among the labels, and how many labels are rare."""
     if summary.open_answers:
         return np.empty(0, np.int64), MAX_LABELS
     count, most = (

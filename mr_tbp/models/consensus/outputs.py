@@ -43,7 +43,7 @@ def describe(parameters: Parameters, labels: NameIndex) -> dict[str, Any]:
 
 
 def tables(parameters: Parameters, workers: NameIndex, labels: NameIndex) -> dict[str, pl.DataFrame]:
-    """The matrices as a reader of the claims would count them: with the lures that were followed."""
+    """The matrices of all of a worker's claims, including those that followed the lure."""
     shared, follows = parameters.shared, parameters.workers["lure"][:, None, None]
     if not len(shared["classes"]):
         return {}
