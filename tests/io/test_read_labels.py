@@ -194,7 +194,7 @@ def by_three(label):
 def test_sentences_that_nearly_all_differ_are_asked_about(sentence):
     frame = by_three(sentence.format)
     assert "--type text" in refusal(frame)
-    assert kind_of(frame, "majority") == "categorical"
+    assert kind_of(frame, "majority") == kind_of(frame.filter(worker="w0")) == "categorical"
 
 
 def test_long_options_and_short_open_answers_are_classes(tmp_path):

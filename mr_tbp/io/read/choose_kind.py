@@ -153,7 +153,7 @@ def _are_sentences(pieces: Iterator[Rows]) -> bool:
             break
     sample = pl.concat(parts)
     shared = sample.filter(pl.col("task").is_duplicated())  # A task's only claim has none to agree with.
-    labels = (shared if len(shared) else sample)["label"]
+    labels = (shared if len(shared) or len(sample) < _SAMPLE else sample)["label"]
     lone = labels.filter(labels.is_unique())
     return 2 * (lone.str.count_matches(_WORD) >= _SENTENCE).sum() > len(labels)
 

@@ -173,7 +173,11 @@ def check_columns(
     if lacking:
         flags = _and([f"--{role}" if roles == CLAIMS else role for role in unsettled])
         them = "them" if len(lacking) > 1 else "it"
-        fix = f"Name {them} with" if roles == CLAIMS else f"Call {them}"
+        fix = (
+            f"Name {them} with"
+            if roles == CLAIMS
+            else f"Add {them} under the heading{'s' * (len(lacking) > 1)}"
+        )
         others = "".join(f"{fault[0].upper()}{fault[1:]}. " for fault in faults)
         raise InputError(
             f"{name} has {_and(lacking)}; its columns are {listed(names)}. {others}{fix} {flags}"
