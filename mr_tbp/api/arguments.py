@@ -64,6 +64,8 @@ class Arguments:
         What stands between several labels in a cell. "" keeps every cell whole.
     order
         For ratings: the grades from lowest to highest, as a list or with commas between them.
+    case
+        Whether Cat and cat are one class, "lower", or two, "keep". None: such labels are an error.
     """
 
     name: ClassVar[str]  # The model's, in the catalog.
@@ -91,6 +93,7 @@ class Arguments:
     worker_per: str | None = None
     split: str | None = None
     order: str | Sequence[object] | None = None
+    case: str | None = None
 
     def __post_init__(self) -> None:
         with in_python_terms():

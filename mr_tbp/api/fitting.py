@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from mr_tbp import catalog
+from mr_tbp import catalog, kinds
 from mr_tbp.api import checkpoints
 from mr_tbp.api.choosing import choose, with_implied_kind
 from mr_tbp.api.converging import converged
@@ -28,6 +28,7 @@ from mr_tbp.engines.engine import Engine
 from mr_tbp.engines.start import first_fit
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
+from mr_tbp.io.read.remarks import check_case, check_one_label_each
 from mr_tbp.io.remote.claims import reachable
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.native import ahead
@@ -55,11 +56,14 @@ def fitting(
         identity = {"model": name, "settings": settings, "type": kind, "gold or text": digest(facts)}
         checkpoints.require_same(earlier, identity, folder)  # What can be checked before the claims are read.
         summary = _group(engine, claims, kind, facts if subject.in_blocks else None)
+        check_case(kind, summary.labels.names, claims.options)
+        if not (plan.kind or plan.model) and kinds.named(kind).several_known and not model.several_truths:
+            check_one_label_each(summary)
         subject.check(summary, model)
         if facts is not None and plan.prior is not None:
             check_prior(facts, summary, leading(engine.blocks(), model.sample_claims), summary.labels)
         if facts is not None and plan.gold is not None and subject.in_blocks:
-            check_gold(facts, summary.counts)
+            check_gold(facts, summary, kind)
         check_experts(settings.get("experts", ()), summary.workers)
         identity["claims"] = summary.counts.fingerprint
         checkpoints.require_same(earlier, identity, folder)
@@ -86,6 +90,7 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
         claims.pseudonyms.recognise(fit.workers.names)
         facts = read_facts(claims, *given, fit.model, fit.kind)
         summary = _group(engine, claims, fit.kind, facts)
+        check_case(fit.kind, summary.labels.names, claims.options, fit.labels.names)
         if facts is not None and plan.prior is not None:
             check_prior(facts, summary, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
         notes = {"claims": summary.counts.claims}

@@ -10,7 +10,7 @@ from mr_tbp import catalog, kinds
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Model
 from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex, keys_of
-from mr_tbp.core.summary import ClaimSummary, Counts
+from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, read_task_text
 from mr_tbp.io.read.layouts.columns import listed
@@ -77,10 +77,18 @@ def check_prior(facts: pl.DataFrame, summary: ClaimSummary, sample: Block, label
         _log.warning(f"The prior's classes {listed(unknown, 5)} are not used, as no claim or gold has them")
 
 
-def check_gold(facts: pl.DataFrame, counts: Counts) -> None:
+def check_gold(facts: pl.DataFrame, summary: ClaimSummary, kind: str) -> None:
     """Refuse the user's gold if none of its tasks has a claim, and warn if some have none."""
-    tasks = facts.drop_nulls("gold")["task"]
+    tasks, counts = facts.drop_nulls("gold")["task"], summary.counts
     if len(tasks) and not counts.gold:
         raise InputError(f"no gold task has a claim; is {tasks[0]!r} spelled as in the claims?")
+    if len(tasks) and kinds.named(kind).several_known and not summary.open_answers:  # Classes and tags.
+        claimed = summary.labels.names.filter(summary.label_claims > 0)
+        truths = facts["gold"].drop_nulls().str.split(PROPERTY_SEPARATOR).explode().unique().sort()
+        if not truths.is_in(claimed.implode()).any():
+            raise InputError(
+                f"no truth of the gold is a label of any claim: it has {listed(truths, 5)}, "
+                f"and the labels are {listed(claimed, 5)}"
+            )
     if counts.gold < len(tasks):
         _log.warning(f"{len(tasks) - counts.gold:,} of the {len(tasks):,} gold tasks have no claim")

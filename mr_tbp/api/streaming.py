@@ -21,6 +21,7 @@ from mr_tbp.engines.online.learner import Learner
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.io.read.remarks import check_case
 from mr_tbp.storage.fit import Fit
 
 # `partial_fit` may be called for each task, so it refits only when the claims have grown this much.
@@ -99,7 +100,9 @@ def partial_fit(
     batches = list(claims.batches(learner.kind))
     if not sum(map(len, batches)):
         raise InputError("there is no claim to work with")
-    tasks, names = learner.whole_tasks(pl.concat(batches, rechunk=True))
+    batch = pl.concat(batches, rechunk=True)
+    check_case(learner.kind, batch["label"], claims.options, fit.labels.names if fit else None)
+    tasks, names = learner.whole_tasks(batch)
     frames = []
     for start, stop in learner.pieces(len(tasks)):
         learner.learn(tasks.part(start, stop))

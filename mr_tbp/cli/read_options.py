@@ -42,6 +42,11 @@ read_options = option_group(
     click.option(
         "--split", metavar="TEXT", help="What stands between several labels in a cell. '' keeps lists whole."
     ),
+    click.option(
+        "--case",
+        type=click.Choice(["lower", "keep"]),
+        help="Whether Cat and cat are one class, in lower case, or two. Default: stop and ask.",
+    ),
     click.option("--wide", is_flag=True, default=None, help="A row per task and a column per worker."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     *spelling_options,

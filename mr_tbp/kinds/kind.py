@@ -38,7 +38,7 @@ class Kind(ABC):
     column_per_label: ClassVar[bool] = False  # Whether a table may have a column of ticks for each label.
     kept: ClassVar[tuple[str, ...]] = ()  # Further columns of `shown`, for the details.
     whole_cells: ClassVar[bool] = False  # Whether a cell that looks like a list is still one claim.
-    checks_spelling: ClassVar[bool] = True  # Whether labels that differ only in case earn a warning.
+    checks_spelling: ClassVar[bool] = True  # Whether labels that differ only in case are questioned.
 
     @property
     def stored_as_numbers(self) -> bool:

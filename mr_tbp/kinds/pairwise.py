@@ -30,6 +30,7 @@ def outcome_word(text: str) -> int | None:
 
 class Pairwise(Kind):
     name, dtype, plain_model, baselines = "pairwise", pl.Float64, "bradley-terry", ("win rate",)
+    checks_spelling = False  # Its labels are items, which are ids.
     columns = dict.fromkeys(["truth", "sd", "low", "high"], pl.Float64) | {"rank": pl.Int64}
     subject, streams, compares = "item", False, False
 

@@ -38,6 +38,7 @@ class Spelling:
     missing: tuple[str, ...] | None = None
     split: str | None = None
     order: str | None = None  # The grades of a scale.
+    case: str | None = None  # Of classes: "lower", "keep", or None for exactly as written.
 
     def blanks(self, numeric: bool) -> list[str]:
         usual = _MISSING + _MISSING_NUMBERS if numeric else _MISSING
@@ -201,6 +202,11 @@ def _judged(text: pl.Series, spelling: Spelling, blanks: list[str]) -> pl.DataFr
     return readings.select("text", value=pl.when(~blank & problem.is_null()).then(value), problem=problem)
 
 
+def folded(labels: pl.Series) -> pl.Series:
+    """In lower case, and with each accent joined to its letter."""
+    return labels.str.normalize("NFC").str.to_lowercase()
+
+
 def classes(labels: pl.Series, spelling: Spelling) -> pl.Series:
     """Labels as text, null for a blank. Equal numbers are one class, but `007` is a code and stays."""
     text = as_text(labels)
@@ -210,6 +216,8 @@ def classes(labels: pl.Series, spelling: Spelling) -> pl.Series:
     if spelling.decimal == "," and spelling.doubtful:
         written = written.str.replace(r"^(-?[0-9]+),([0-9]+)$", "$1.$2")
     written = written.str.replace(r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|(\.[0-9]*[1-9])0+)$", "$1$2")
+    if spelling.case:
+        written = folded(written) if spelling.case == "lower" else written.str.normalize("NFC")
     written = written.set(blank, None)
     changed = written.ne_missing(given)
     return text.replace(given.filter(changed), written.filter(changed)) if changed.any() else text

@@ -46,9 +46,10 @@ def test_gold_takes_the_accents_of_the_claimed_class(claimed, known, tmp_path):
     assert gold.rows() == [("t", claimed)]
 
 
-def test_classes_that_differ_only_in_the_encoding_of_an_accent_are_pointed_out(tmp_path, caplog):
-    claims_of(saved(tmp_path / "a.csv", f"task,worker,label\nt,a,{JOINED}\nt,b,{APART}\n"))
-    assert "differ only in how their accents are encoded" in caplog.text
+@pytest.mark.parametrize("case", ["lower", "keep"])
+def test_either_case_joins_accents_to_their_letters(case, tmp_path):
+    path = saved(tmp_path / "a.csv", f"task,worker,label\nt,a,{JOINED}\nt,b,{APART}\n")
+    assert len({label for _, _, label in claims_of(path, case=case)}) == 1
 
 
 def test_a_stream_says_how_to_convert_a_json_array(tmp_path):

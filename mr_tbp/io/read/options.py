@@ -31,6 +31,7 @@ class ReadOptions:
     worker_per: str | None = None
     split: str | None = None  # Between the labels of a cell. If empty, every cell is one label.
     order: str | None = None  # The grades of a scale, from lowest to highest. A list becomes one line.
+    case: str | None = None  # Whether Cat and cat are one class, "lower", or two, "keep".
 
     def given(self, role: str) -> tuple[str, ...]:
         """What the user named for a role."""
@@ -39,7 +40,7 @@ class ReadOptions:
 
     def spelling(self, doubtful: str = "") -> Spelling:
         """How labels are written. `doubtful` are the marks that may be decimal marks or thousands marks."""
-        return Spelling(self.decimal, doubtful, self.missing, self.split, self.order)
+        return Spelling(self.decimal, doubtful, self.missing, self.split, self.order, self.case)
 
     def __post_init__(self) -> None:
         for role in "task", "worker", "label", "property":
@@ -58,6 +59,8 @@ class ReadOptions:
             raise InputError("--worker-per sheet reads every sheet, and --sheet only one; give one of them")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.case not in (None, "lower", "keep"):
+            raise InputError(f"--case takes lower or keep, and not {self.case!r}")
         if self.order is not None:
             object.__setattr__(self, "order", order_line(self.order))
         if self.missing is not None:

@@ -44,7 +44,7 @@ def read_prior(source: Any, options: ReadOptions) -> pl.DataFrame:
     if not sum(map(len, parts)):
         raise InputError(f"{table.name} holds no probabilities")
     cells = pl.concat(parts).rename({"worker": "label", "label": "probability"})
-    labels = classes(cells["label"].cast(pl.String), Spelling())
+    labels = classes(cells["label"].cast(pl.String), Spelling(case=options.case))
     cells = cells.with_columns(pl.col("task").cast(pl.String), label=labels).drop_nulls()
 
     probability = pl.col("probability")

@@ -1,13 +1,17 @@
-"""What a run says about how it read the claims, so that a misreading does not pass in silence."""
+"""What a run says and asks about how it read the claims, so that a misreading does not pass in silence."""
 
 import logging
 
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.core.summary import ClaimSummary
+from mr_tbp.errors import InputError
 from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.kinds.values import folded
 
 _MANY_REPEATS = 0.1
+_FEW_CORRECTIONS = 3  # In a tiny table, this many changed answers are a large share.
 _SAMPLE_LABELS = 50_000
 _log = logging.getLogger("mr_tbp")
 
@@ -23,20 +27,26 @@ def roles_line(roles: dict[str, str], options: ReadOptions) -> str:
     )
 
 
-def folded(labels: pl.Series) -> pl.Series:
-    """In lower case, and with each accent joined to its letter."""
-    return labels.str.normalize("NFC").str.to_lowercase()
+def check_case(kind: str, labels: pl.Series, options: ReadOptions, known: pl.Series | None = None) -> None:
+    """Cat and cat would split the vote, yet mm and Mm are two units. `known` are a saved fit's labels."""
+    if options.case == "keep" or labels.dtype != pl.String or not kinds.named(kind).checks_spelling:
+        return
+    known = labels.clear() if known is None else known
+    distinct = pl.concat([labels.drop_nulls().unique(), known]).unique().sort()
+    lower = folded(distinct)
+    if len(alike := lower.filter(lower.is_duplicated() & ~distinct.is_in(known.implode()))):
+        first, second, *_ = distinct.filter(lower == alike.min())
+        how = "case" if first.lower() == second.lower() else "how their accents are encoded"
+        raise InputError(
+            f"the labels {first!r} and {second!r} differ only in {how}; add --case lower to make such "
+            "labels one class, in lower case, or --case keep to let case tell classes apart"
+            + ". Give the same as to the saved fit, or fit again"
+            * bool(len(known))
+        )
 
 
 def warn_of_labels(labels: pl.Series, options: ReadOptions) -> None:
     distinct = labels.head(_SAMPLE_LABELS).drop_nulls().unique().sort()
-    lower = folded(distinct)
-    if len(alike := lower.filter(lower.is_duplicated())):
-        first, second, *_ = distinct.filter(lower == alike.min())
-        how = "case" if first.lower() == second.lower() else "how their accents are encoded"
-        _log.warning(
-            f"Labels such as {first!r} and {second!r} differ only in {how}, and are different classes"
-        )
     if options.split:
         return
     classes = set(distinct)
@@ -51,6 +61,18 @@ def warn_of_labels(labels: pl.Series, options: ReadOptions) -> None:
                     f"If they are several answers, add --split '{mark}'"
                 )
                 return
+
+
+def check_one_label_each(summary: ClaimSummary) -> None:
+    """For labels that were taken as classes without being told. A row per tag looks just like them."""
+    answers = round(float(summary.worker_claims.sum()))
+    if (further := summary.counts.claims - answers) > max(_FEW_CORRECTIONS, _MANY_REPEATS * answers):
+        raise InputError(
+            f"workers often give a task several different labels ({further:,} more labels than the "
+            f"{answers:,} pairs of worker and task); say why with --type multilabel (tags, of which "
+            "several can be true) or --type categorical (repeats, which share one vote). "
+            "For several open answers, use --model ltm; for several questions, add --property"
+        )
 
 
 def warn_of_overlap(summary: ClaimSummary, several_truths: bool) -> None:

@@ -16,9 +16,9 @@ from mr_tbp.io.read.formats.files import open_table
 from mr_tbp.io.read.layouts.columns import TEXTS, TRUTHS
 from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.paths import expand
-from mr_tbp.io.read.remarks import folded
 from mr_tbp.io.read.rows import convert, plain_rows
 from mr_tbp.kinds.categories import NO_TAG
+from mr_tbp.kinds.values import folded
 
 _DEFAULTS = ReadOptions()
 _log = logging.getLogger("mr_tbp")

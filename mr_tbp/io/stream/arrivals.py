@@ -13,7 +13,7 @@ from mr_tbp.io.read.chunks import Parsed, Rejected, chunk_kind, parse_chunk
 from mr_tbp.io.read.layouts.detect import detect_layout
 from mr_tbp.io.read.layouts.layout import Layout, NoHeader
 from mr_tbp.io.read.options import ReadOptions
-from mr_tbp.io.read.remarks import roles_line
+from mr_tbp.io.read.remarks import check_case, roles_line
 from mr_tbp.io.stream.feed import Feed, Lines
 from mr_tbp.kinds.units import Units
 
@@ -198,6 +198,8 @@ class Arrivals:
         # An open quote waits for its end only while more is at hand, or a stray one would stall the stream.
         final = lines.caught_up and (self.feed.live or lines.ended)
         parsed = parse_chunk(self._in_utf8(lines.data), self._layout, kind, final, self._units)
+        if not self._lines:  # Later, one odd label is no reason to stop a running stream.
+            check_case(kind, parsed.batch["label"], self._options)
         if parsed.tail:
             self.feed.unread(lines.data.split(b"\n", parsed.lines)[-1])
         rejected = [Rejected(self._lines + 1, TOO_LONG)] if lines.overlong else []
