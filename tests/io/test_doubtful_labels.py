@@ -74,3 +74,10 @@ def test_gold_must_share_a_label_with_the_claims(kind):
     with pytest.raises(InputError, match="it has 3, and the labels are elm, oak"):
         kind_fitted(claims, kind=kind, gold={"a": 3, "b": 3})
     assert kind_fitted(claims, kind=kind, gold={"a": "ash", "b": "elm"}) == kind
+
+
+def test_one_stray_spelling_does_not_stop_a_large_fit(caplog):
+    labels = ["Cat"] + ["cat"] * 599
+    claims = pl.DataFrame({"task": [i // 3 for i in range(600)], "worker": [0, 1, 2] * 200, "label": labels})
+    assert set(mr_tbp.Majority().fit_predict(claims)) == {"cat"}
+    assert "differ only in case" in caplog.text

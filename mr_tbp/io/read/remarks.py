@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 import polars as pl
 
 from mr_tbp import kinds
@@ -12,6 +13,7 @@ from mr_tbp.kinds.values import folded
 
 _MANY_REPEATS = 0.1
 _FEW_CORRECTIONS = 3  # In a tiny table, this many changed answers are a large share.
+_STRAY_SPELLINGS = 0.005  # Of the claims. So few count as mistakes, and are no reason to stop a large run.
 _SAMPLE_LABELS = 50_000
 _log = logging.getLogger("mr_tbp")
 
@@ -27,22 +29,40 @@ def roles_line(roles: dict[str, str], options: ReadOptions) -> str:
     )
 
 
-def check_case(kind: str, labels: pl.Series, options: ReadOptions, known: pl.Series | None = None) -> None:
-    """Cat and cat would split the vote, yet mm and Mm are two units. `known` are a saved fit's labels."""
+def check_case(
+    kind: str,
+    labels: pl.Series,
+    options: ReadOptions,
+    known: pl.Series | None = None,
+    claims: np.ndarray | int = 1,
+) -> None:
+    """Cat and cat would split the vote, yet mm and Mm are two units.
+
+    `known` are a saved fit's labels, and `claims` says how many claims each of `labels` stands for.
+    """
     if options.case == "keep" or labels.dtype != pl.String or not kinds.named(kind).checks_spelling:
         return
-    known = labels.clear() if known is None else known
-    distinct = pl.concat([labels.drop_nulls().unique(), known]).unique().sort()
-    lower = folded(distinct)
-    if len(alike := lower.filter(lower.is_duplicated() & ~distinct.is_in(known.implode()))):
-        first, second, *_ = distinct.filter(lower == alike.min())
-        how = "case" if first.lower() == second.lower() else "how their accents are encoded"
-        raise InputError(
-            f"the labels {first!r} and {second!r} differ only in {how}; add --case lower to make such "
-            "labels one class, in lower case, or --case keep to let case tell classes apart"
-            + ". Give the same as to the saved fit, or fit again"
-            * bool(len(known))
-        )
+    given = labels.to_frame("label").with_columns(claims=claims, known=False).drop_nulls()
+    saved = (labels.clear() if known is None else known).to_frame("label").with_columns(claims=0, known=True)
+    spellings = (
+        pl.concat([given, saved], how="vertical_relaxed")
+        .group_by("label")
+        .agg(pl.sum("claims"), pl.any("known"))
+        .sort("known", "claims", "label", descending=[True, True, False])
+    )
+    spellings = spellings.with_columns(lower=folded(spellings["label"]))
+    others = spellings.filter(~pl.col("lower").is_first_distinct() & ~pl.col("known"))
+    if others.is_empty():
+        return
+    first, second = sorted([others["label"][0], spellings.filter(lower=others["lower"][0])["label"][0]])
+    how = "case" if first.lower() == second.lower() else "how their accents are encoded"
+    message = (
+        f"labels {first!r} and {second!r} differ only in {how}; add --case lower to make such "
+        "labels one class, in lower case, or --case keep to let case tell classes apart"
+    ) + ". Give the same as to the saved fit, or fit again" * len(saved[:1])
+    if others["claims"].sum() > _STRAY_SPELLINGS * float(given["claims"].sum()):
+        raise InputError(f"the {message}")
+    _log.warning(f"The {message}")
 
 
 def warn_of_labels(labels: pl.Series, options: ReadOptions) -> None:
@@ -77,14 +97,16 @@ def check_one_label_each(summary: ClaimSummary) -> None:
 
 def warn_of_overlap(summary: ClaimSummary, several_truths: bool) -> None:
     """A wrong column of tasks or of workers shows as many repeats, or as nothing to compare."""
-    counts, voices = summary.counts, round(float(summary.worker_claims.sum()))
-    if (repeats := counts.rows - (counts.claims if several_truths else voices)) > _MANY_REPEATS * counts.rows:
+    counts, answers = summary.counts, round(float(summary.worker_claims.sum()))
+    if (
+        repeats := counts.rows - (counts.claims if several_truths else answers)
+    ) > _MANY_REPEATS * counts.rows:
         _log.warning(
             f"{repeats:,} of {counts.rows:,} rows are a worker's further answers to a task, and are merged "
-            "as repeats into one voice. If they answer different questions, add --property or a second "
+            "as repeats into one claim. If they answer different questions, add --property or a second "
             "--task; if several labels can be true, use --type multilabel"
         )
-    warn_if_alone(voices, counts.tasks)
+    warn_if_alone(answers, counts.tasks)
 
 
 def warn_if_alone(claims: int, tasks: int) -> None:

@@ -42,13 +42,16 @@ def write_outputs(
     """Write all of a run's files. `run` gives `run.json`, and is called after the results are written."""
     inputs = list(inputs)
     check_folder(folder, form, inputs)
-    with changing(folder, inputs) as drafts:
+    with changing(folder, inputs) as drafts, ThreadPoolExecutor(2) as beside:
+        # A large crowd's parameters take as long to write as its truths.
+        fit_written = beside.submit(fit.write, drafts / FILE_NAME)
         write_results(drafts, iter(results), truth_columns(fit.kind), form)
         for name, table in {"workers": worker_results(fit), **tables}.items():
             suffix = "csv" if name == "rejected" else form
             write_table(table, drafts / f"{name}.{suffix}", suffix)
-        fit.write(drafts / FILE_NAME)
-        checksums = {path.name: checksum(path) for path in sorted(drafts.iterdir())}
+        fit_written.result()
+        paths = sorted(drafts.iterdir())
+        checksums = {path.name: total for path, total in zip(paths, beside.map(checksum, paths), strict=True)}
         record = run() | {"files": sorted([RUN, *checksums]), "checksums": checksums}
         (drafts / RUN).write_text(json.dumps(json_ready(record), indent=2, allow_nan=False) + "\n")
 
