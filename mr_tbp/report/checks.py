@@ -9,7 +9,7 @@ from mr_tbp.report.views import View, views_of
 
 
 def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
-    """A stratified random sample of the answered tasks without gold, as `task` and `claims`.
+    """A stratified random sample of the answered tasks without gold, as `task` and a blank `truth`.
 
     Similar tasks are put side by side, and one is drawn from each of `count` equal runs. So the sample spans
     the answers and their uncertainty, yet every task is as likely as any other, and scores are unbiased.
@@ -22,13 +22,13 @@ def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
     edges = np.arange(count + 1) * len(tasks) // count
     places = (rng.integers(edges[:-1], edges[1:]) + rng.integers(len(tasks))) % len(tasks)
     # Shuffled, so that an expert who stops early still has a fair sample.
-    return tasks[rng.permutation(places)]
+    return tasks[rng.permutation(places)].with_columns(truth=pl.lit(None, pl.String))
 
 
 def _similar_together(view: View, count: int) -> pl.DataFrame:
     stratum, uncertainty = view.strata(max(count * view.counts["answers"] // view.folder.run["tasks"], 1))
     tasks = view.by_task.filter(pl.col("gold").is_null(), pl.col("claims") > 0)
-    tasks = tasks.select("task", "claims", stratum=stratum, uncertainty=uncertainty)
+    tasks = tasks.select("task", stratum=stratum, uncertainty=uncertainty)
     # Uncertainty rises in one stratum and falls in the next, so tasks on both sides of a border are alike.
     way = pl.col("stratum").rank("dense").fill_null(0).cast(pl.Int64) % 2 * 2 - 1
-    return tasks.sort("stratum", pl.col("uncertainty") * way, "task").select("task", "claims").collect()
+    return tasks.sort("stratum", pl.col("uncertainty") * way, "task").select("task").collect()

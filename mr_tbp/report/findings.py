@@ -32,9 +32,9 @@ def flagged(workers: pl.DataFrame) -> pl.DataFrame:
 
 
 def who_needs_a_look(folder: Folder) -> Finding:
-    workers = folder.workers
     if folder.run.get("anonymous"):
         return Finding("The claims name no worker, so none is judged.")
+    workers = _to_judge(folder.lazy_workers)
     if "flag" not in workers.columns:
         if len(copiers := folder.copiers):
             who = listed(
@@ -46,7 +46,9 @@ def who_needs_a_look(folder: Folder) -> Finding:
         hint = "Judge them by the figures in the report and in the workers table."
         return Finding(f"The model {folder.model} cannot flag workers.", [hint])
     bad, notes = flagged(workers), _groups(workers)
-    claims = workers.group_by("worker").agg(pl.sum("claims"))["claims"]
+    claims = workers["claims"]
+    if "property" in workers.columns:
+        claims = workers.group_by("worker").agg(pl.sum("claims"))["claims"]
     if few := (claims < FEW_CLAIMS).sum():
         notes.append(f"{count(int(few), 'worker')} made under {FEW_CLAIMS} claims, too few to judge by.")
     if bad.is_empty() and not _fits(folder.run.get("learned", {})):
@@ -62,6 +64,11 @@ def who_needs_a_look(folder: Folder) -> Finding:
         f"{bad['worker'].n_unique():,} of {count(len(claims), 'worker')} flagged, with {share} of the claims."
     )
     return Finding(headline, [f"Look at the work of {listed(names, len(bad))}.", *notes], "caution")
+
+
+def _to_judge(workers: pl.LazyFrame) -> pl.DataFrame:
+    """Only the columns that the finding reads, as a crowd may have millions of workers."""
+    return workers.select("^(worker|property|claims|flag|group)$").collect(engine="streaming")
 
 
 def by_row(workers: pl.DataFrame) -> pl.DataFrame:

@@ -6,17 +6,23 @@ from pathlib import Path
 
 import polars as pl
 
-from mr_tbp import kinds
+from mr_tbp import catalog, kinds
 from mr_tbp.core.names import PROPERTY
 from mr_tbp.errors import InputError
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.remote.stores import File, is_remote, store_for
 from mr_tbp.io.write.outputs import scan_results
-from mr_tbp.io.write.ownership import DETAILS, REPORT, RUN, stored_run
+from mr_tbp.io.write.ownership import DETAILS, REPORT, RUN, checksum, stored_run
 from mr_tbp.kinds.agreement import Agreement
 from mr_tbp.kinds.kind import Kind
+from mr_tbp.kinds.values import FORMULA
 from mr_tbp.results.tables import worker_results
-from mr_tbp.storage.fit import FILE_NAME, Fit
+from mr_tbp.storage import archive
+from mr_tbp.storage.fit import FILE_NAME, FORMAT, VERSION, Fit
+
+# The columns of `workers.csv` that are not real numbers.
+_WORKER_TEXTS = "^(worker|property|flag|flag_reason)$"
+_WORKER_COUNTS = "^(claims|gold_claims|group)$"
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ class Folder:
     @property
     def calibrated(self) -> bool:
         """Whether the model's own error bars and confidences are meant to be taken at face value."""
-        return self.fit.model.calibrated
+        return catalog.create(self.model, {}).calibrated
 
     @property
     def log_scale(self) -> bool:
@@ -99,16 +105,30 @@ class Folder:
             return Fit.read(self.path / FILE_NAME)
 
     @cached_property
+    def labels(self) -> pl.Series:
+        """Those of the claims and the gold. Unlike `fit`, this loads no compiled code."""
+        with self._mirror.naming():
+            return archive.read(self.path / FILE_NAME, FORMAT, VERSION)[1]["labels"]
+
+    @cached_property
+    def lazy_workers(self) -> pl.LazyFrame:
+        """The workers table. Unless the file is as the run wrote it, it is made again from the fit."""
+        for name, scan in ("workers.csv", _scan_workers_csv), ("workers.parquet", _scan_parquet):
+            path, written = self.path / name, self.run.get("checksums", {}).get(name)
+            if written and path.is_file() and checksum(path) == written:
+                return scan(path)
+        return worker_results(self.fit).lazy()
+
+    @cached_property
     def workers(self) -> pl.DataFrame:
-        """The columns of `workers.csv`, unsorted."""
-        return worker_results(self.fit, by_name=False)
+        return self.lazy_workers.collect()
 
     @cached_property
     def copiers(self) -> pl.DataFrame:
         """Each copier with the likeliest source, for a model that looks for them."""
-        fit = self.fit
         if not any(name.startswith("copiers.") for name in self.run.get("files", ())):
             return pl.DataFrame()
+        fit = self.fit
         pairs = fit.model.tables(fit.parameters, fit.workers, fit.labels)["copiers"]
         pairs = pairs.sort("probability", "shared_errors", descending=True, maintain_order=True)
         return pairs.unique("copier", keep="first", maintain_order=True)
@@ -125,9 +145,7 @@ class Folder:
         store_for(self.address).download_all(self._remote_details, self._mirror.place)
         try:
             # A cluster writes many tasks as a folder of parts.
-            parts = [
-                pl.scan_parquet(part, glob=False) for part in sorted((self.path / DETAILS).glob("part-*"))
-            ]
+            parts = [_scan_parquet(part) for part in sorted((self.path / DETAILS).glob("part-*"))]
             tasks = pl.concat(parts, how="diagonal_relaxed") if parts else scan_results(self.path)
             schema = tasks.collect_schema()
         except pl.exceptions.PolarsError as error:
@@ -142,3 +160,16 @@ class Folder:
             by_property = {name: tasks.lazy() for (name,), tasks in sorted(groups.items())}
         kind, learned = kinds.named(self.kind), self.run.get("learned", {})
         return [Part(name, *kind.as_reported(tasks, name, learned)) for name, tasks in by_property.items()]
+
+
+def _scan_parquet(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False)
+
+
+def _scan_workers_csv(path: Path) -> pl.LazyFrame:
+    """Ids stay text, and lose the quote that keeps a spreadsheet from running them."""
+    return pl.scan_csv(path, infer_schema=False, glob=False).with_columns(
+        pl.col(_WORKER_TEXTS).str.replace(f"^'({FORMULA})", "$1"),
+        pl.col(_WORKER_COUNTS).cast(pl.Int64),
+        pl.exclude(_WORKER_TEXTS, _WORKER_COUNTS).cast(pl.Float64),
+    )

@@ -245,8 +245,8 @@ def test_groups_and_accuracy_on_gold_are_shown(tmp_path):
 def test_a_worker_with_a_row_per_property_is_one_worker():
     workers = {"worker": list("aab"), "property": list("xyx"), "claims": [30, 30, 40]}
     workers = pl.DataFrame(workers | {"flag": ["random", "noisy", None]})
-    finding = who_needs_a_look(SimpleNamespace(workers=workers, run={}))
+    finding = who_needs_a_look(SimpleNamespace(lazy_workers=workers.lazy(), run={}))
     assert finding.headline == "1 of 2 workers flagged, with 60% of the claims."
     assert finding.notes == ["Look at the work of a on x (random), a on y (noisy)."]
-    misfit = SimpleNamespace(workers=workers[2:], run={"learned": {"by_property": {"x": {"fits": False}}}})
+    misfit = SimpleNamespace(lazy_workers=workers[2:].lazy(), run={"learned": {"by_property": {"x": {"fits": False}}}})
     assert "does not fit" in who_needs_a_look(misfit).headline
