@@ -14,13 +14,17 @@ from mr_tbp import catalog, kinds
 from mr_tbp.api.choosing import choose
 from mr_tbp.api.fitting import fitting
 from mr_tbp.api.plan import Plan
+from mr_tbp.api.run import Run
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, ReadOptions
 from mr_tbp.io.remote.claims import reachable
 from mr_tbp.io.remote.mirror import Mirror
 from mr_tbp.io.write.encode import split_property
+from mr_tbp.io.write.outputs import write_outputs
 from mr_tbp.report.comparison import Trial, ranked, trial
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.known import check_shares_a_label
+from mr_tbp.report.words import count
 
 FOLDS = 5
 _log = logging.getLogger("mr_tbp")
@@ -50,7 +54,7 @@ def compare(
         def tried(plan: Plan, hidden: pl.DataFrame) -> list[Trial]:
             with tempfile.TemporaryDirectory(prefix="mr-tbp-compare-") as scratch, _quiet():
                 with fitting(ClaimSource(source, options), plan) as run:
-                    run.write(Path(scratch))
+                    _write_gold_tasks(run, known, Path(scratch))
                 return trial(Folder(scratch), hidden)
 
         trials, failures = {}, {}
@@ -62,9 +66,11 @@ def compare(
                 failures[name] = error
         if not trials:
             raise failures[names[0]]
-        if default in trials and not several and len(known) >= 2 * FOLDS:
+        tasks = known.select("task").unique().sort("task")
+        takes_gold = not several or catalog.create(default, {}).several_truths
+        if default in trials and takes_gold and len(tasks) >= 2 * FOLDS:
             _log.info("Fitting %s with gold", default, extra={"transient": True})
-            fold = known.sort("task").with_columns(fold=pl.int_range(pl.len()).shuffle(0) % FOLDS)
+            fold = known.join(tasks.with_columns(fold=pl.int_range(pl.len()).shuffle(0) % FOLDS), on="task")
             name = f"{default} --gold"
             try:
                 trials[name] = [
@@ -77,9 +83,20 @@ def compare(
                 ]
             except InputError as error:
                 failures[name] = error
-    _log.info("Scored %d fits", len(trials))
+    _log.info("Scored %s", count(len(trials), "model"))
     skipped = {name: str(error) for name, error in failures.items()}
     return {"type": kind, "parts": ranked(trials, default), "skipped": skipped}
+
+
+def _write_gold_tasks(run: Run, known: pl.DataFrame, folder: Path) -> None:
+    """An output folder of only the tasks that are scored."""
+    results = (each.join(known, on="task", how="semi").filter(pl.col("claims") > 0) for each in run.results())
+    scored = pl.concat(results, how="diagonal_relaxed")
+    if scored.is_empty():
+        raise InputError(f"no gold task has a claim; is {known['task'][0]!r} spelled as in the claims?")
+    if kinds.named(run.fit.kind).several_known:  # Classes and tags.
+        check_shares_a_label(known["truth"], run.summary.labels.names, run.summary.counts.tasks, "the gold")
+    write_outputs(folder, run.fit, [scored], {}, run.record, "parquet")
 
 
 @contextmanager

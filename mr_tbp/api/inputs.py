@@ -15,6 +15,7 @@ from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource, read_task_text
 from mr_tbp.io.read.layouts.columns import listed
 from mr_tbp.io.read.prior import read_prior
+from mr_tbp.report.known import check_shares_a_label
 
 _log = logging.getLogger("mr_tbp")
 _INPUTS = {"task_text": "the tasks' text", "prior": "a classifier's probabilities"}
@@ -78,17 +79,13 @@ def check_prior(facts: pl.DataFrame, summary: ClaimSummary, sample: Block, label
 
 
 def check_gold(facts: pl.DataFrame, summary: ClaimSummary, kind: str) -> None:
-    """Refuse the user's gold if none of its tasks has a claim, and warn if some have none."""
+    """Refuse gold that shares no task or no class with the claims, and warn of tasks with no claim."""
     tasks, counts = facts.drop_nulls("gold")["task"], summary.counts
     if len(tasks) and not counts.gold:
         raise InputError(f"no gold task has a claim; is {tasks[0]!r} spelled as in the claims?")
     if len(tasks) and kinds.named(kind).several_known and not summary.open_answers:  # Classes and tags.
         claimed = summary.labels.names.filter(summary.label_claims > 0)
-        truths = facts["gold"].drop_nulls().str.split(PROPERTY_SEPARATOR).explode().unique().sort()
-        if not truths.is_in(claimed.implode()).any():
-            raise InputError(
-                f"no truth of the gold is a label of any claim: it has {listed(truths, 5)}, "
-                f"and the labels are {listed(claimed, 5)}"
-            )
+        truths = facts["gold"].drop_nulls().str.split(PROPERTY_SEPARATOR).explode()
+        check_shares_a_label(truths, claimed, counts.tasks, "the gold")
     if counts.gold < len(tasks):
         _log.warning(f"{len(tasks) - counts.gold:,} of the {len(tasks):,} gold tasks have no claim")

@@ -21,7 +21,9 @@ def command(folder: str, budget: int | None, check: int | None, seed: int) -> No
         tasks, lines = advice.tasks, advice.expectations
     elif check and not budget:
         tasks = analysis_of(Folder(folder)).to_check(check, seed)
-        lines = ["Fill in the column `truth`, without looking at the answers, and give the file to fit --gold."]
+        lines = [
+            "Fill in the column `truth`, without looking at the answers, and give the file to fit --gold."
+        ]
     else:
         raise click.UsageError("give either --budget N or --check N.")
     logging.getLogger("mr_tbp").info("\n".join(lines))

@@ -9,7 +9,9 @@ import click
 from mr_tbp.cli.options import Sectioned, model_options, option_group, plan_fields
 from mr_tbp.cli.read_options import read_options
 
-_POSITIVE = click.FloatRange(0, 1e15, min_open=True)
+_POSITIVE = click.FloatRange(0, 10**9, min_open=True)
+# A stream refuses these with a reason, so they are accepted but not offered.
+_FOR_FIT = "wide", "sheet", "order", "worker_per", "ignore_gold"
 
 _stream_options = option_group(
     "tuning",
@@ -77,3 +79,8 @@ def command(modelling: dict[str, Any], reading: dict[str, Any], **request: Any) 
 
     wanted = StreamRequest(plan=Plan(**plan_fields(modelling)), reading=ReadOptions(**reading), **request)
     stream(wanted, sys.stdout.fileno() if sys.stdout else None, stop.is_set)
+
+
+for _option in command.params:
+    if isinstance(_option, click.Option) and _option.name in _FOR_FIT:
+        _option.hidden = True

@@ -72,7 +72,7 @@ def _share_out(outlooks: list[Outlook], claims: np.ndarray, budget: int) -> np.n
 def _expectation(view: View, spent: int, *errors: float) -> str:
     start = f"With {count(spent, 'more claim')}{'' if view.name is None else f' on {named(view.name)}'}"
     measure, (now, then, even) = view.forecast(errors)
-    if view.measured:
+    if view.scored:
         # The model's own idea of the error is not shown beside a measured one.
         fall = percent(1 - errors[1] / errors[0] if errors[0] else 0.0)
         return f"{start}, the model's own doubt falls by {fall}. The measured error may fall by much less."

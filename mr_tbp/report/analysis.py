@@ -21,6 +21,8 @@ _ANALYSES = {"task": ("by_task", "TaskAnalysis"), "item": ("ranking.analysis", "
 
 
 class Analysis(ABC):
+    task_noun = "task"  # What users call the tasks that `run.json` counts.
+
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
 

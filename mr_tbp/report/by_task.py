@@ -33,7 +33,8 @@ class TaskAnalysis(Analysis):
             more = view.more_labels()
             lines += [("Answers", answers.headline), ("Tasks", " ".join([more.headline, *more.notes]))]
             lines += [("Trust", trust.headline), *(("", note) for note in trust.notes)]
-            action = [("Next", trust.action.replace("`", "").replace("DIR", shlex.quote(results.address)))]
+            if advice := trust.action.replace("`", "").replace("DIR", shlex.quote(results.address)):
+                action = [("Next", advice)]
         if results.parts[0].name is not None:
             lines[0] = "Answers", lines[0][1]
             if len(results.parts) > _PROPERTIES:

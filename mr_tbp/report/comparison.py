@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from mr_tbp.errors import InputError
 from mr_tbp.report.evaluation import aligned
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.intervals import MEASURES, Losses, versus
@@ -20,6 +19,7 @@ class Trial(NamedTuple):
     property: str | None
     measure: str
     baseline: str
+    plain_model: str | None  # The model whose answers are the baseline's.
     losses: pl.DataFrame  # task; amount and size; plain_amount and plain_size, of the baseline.
 
 
@@ -33,9 +33,11 @@ def trial(folder: Folder, hidden: pl.DataFrame) -> list[Trial]:
             rows, baseline = view.checked, view.kind.baselines[-1]
             ours, plain = view.losses(rows, "truth"), view.losses(rows, baseline)
             columns = ours._asdict() | {f"plain_{name}": each for name, each in plain._asdict().items()}
-            trials.append(Trial(view.name, view.measure, baseline, rows.select("task", **columns)))
-    if not trials and not folder.run["gold_tasks"]:
-        raise InputError(f"no gold task has a claim; is {hidden['task'][0]!r} spelled as in the claims?")
+            trials.append(
+                Trial(
+                    view.name, view.measure, baseline, view.kind.plain_model, rows.select("task", **columns)
+                )
+            )
     return trials
 
 
@@ -55,8 +57,10 @@ def ranked(trials: dict[str, list[Trial]], default: str) -> list[dict[str, Any]]
 def _part(first: Trial, tables: dict[str, pl.DataFrame], default: str) -> dict[str, Any]:
     measure, tasks = MEASURES[first.measure], first.losses.sort("task")
     losses = {model: Losses(*table["amount", "size"].to_numpy().T) for model, table in tables.items()}
-    plain = losses.setdefault(first.baseline, Losses(*tasks["plain_amount", "plain_size"].to_numpy().T))
-    # The best of many looks better than it is, so the tests share their chance of a false alarm.
+    baseline = first.plain_model if first.plain_model in losses else first.baseline
+    plain = losses.setdefault(baseline, Losses(*tasks["plain_amount", "plain_size"].to_numpy().T))
+    own = [model for model in losses if model.split()[0] == default]  # With and without gold.
+    # The best of many looks better than it is, so the others' tests share their chance of a false alarm.
     rivals = max(len(losses) - 1, 1)
     order = sorted(losses, key=lambda model: (-measure.sign * losses[model].ratio, model != default))
     rows = [
@@ -64,12 +68,12 @@ def _part(first: Trial, tables: dict[str, pl.DataFrame], default: str) -> dict[s
             "model": model,
             "score": losses[model].ratio ** measure.power,
             "interval": measure.interval(losses[model]) if len(tasks) > 1 else None,
-            "versus_baseline": versus(losses[model], plain, measure.sign, 1 if model == default else rivals),
+            "versus_baseline": versus(losses[model], plain, measure.sign, 1 if model in own else rivals),
         }
         for model in order
     ]
     # Stay with the default, with or without gold, unless another is clearly better.
-    home = next((model for model in order if model.split()[0] == default), order[0])
+    home = next((model for model in order if model in own), order[0])
     clear = [
         model for model in order if versus(losses[model], losses[home], measure.sign, rivals) == "better"
     ]
@@ -77,7 +81,7 @@ def _part(first: Trial, tables: dict[str, pl.DataFrame], default: str) -> dict[s
         "property": first.property,
         "tasks": len(tasks),
         "measure": first.measure,
-        "baseline": first.baseline,
+        "baseline": baseline,
         "best": order[0],
         "recommended": clear[0] if clear else home,
         "models": rows,

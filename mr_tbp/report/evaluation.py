@@ -11,8 +11,9 @@ from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.read.truths import read_truths
 from mr_tbp.kinds.values import readable
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.known import check_shares_a_label
 from mr_tbp.report.views import View, views_of
-from mr_tbp.report.views.view import beside_baseline
+from mr_tbp.report.views.view import beside_baseline, not_scored
 from mr_tbp.report.words import TITLES, count, figure, named, near
 
 
@@ -28,9 +29,11 @@ def evaluate(folder: Folder, source: Any = None, **spelling: Any) -> Evaluation:
         raise no_gold(folder)
     known, left_out = None, dict[str, int]()
     if source is not None:
-        several, labels = kinds.named(folder.kind).several_known, folder.fit.labels.names
+        several, labels = kinds.named(folder.kind).several_known, folder.labels
         known = read_truths(source, folder.kind, several, labels, ReadOptions(**spelling))
         known, left_out = scorable(folder, folder.tasks, folder.run["tasks"], known, source)
+        if several:  # Classes and tags.
+            check_shares_a_label(known["known"], labels, folder.run["tasks"], str(source))
     views = views_of(folder, known)
     parts = [view.measured for view in views if view.measured and (view.known is None) == (known is None)]
     scored = sum(part["tasks"] for part in parts)
@@ -131,7 +134,8 @@ def as_text(evaluation: dict[str, Any]) -> str:
             f"{name}{count(part['tasks'], evaluation.get('unit', 'task'))} scored",
             *aligned(score_rows(part)),
         ]
-        lines += [*(beside_baseline(part) if "baseline" in part else []), ""]
+        lines += beside_baseline(part) if "baseline" in part else []
+        lines += [not_scored(evaluation["model"]), ""] if not part.get("of_model", True) else [""]
         if part.get("figures"):
             lines += [figures_caption(part), *aligned(figure_rows(part)), ""]
     return "\n".join([*lines, *left_out_lines(evaluation)]).rstrip()

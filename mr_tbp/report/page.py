@@ -38,11 +38,8 @@ def page(folder: Folder, evaluation: Evaluation | None = None, since: Folder | N
         sections["changes"] = changes(folder, views, since)
     ordered = [(name, question, *sections[name]) for name, question in _QUESTIONS.items() if name in sections]
     title = f"Report on {named(folder.path.resolve().name)}"
-    sizes = [
-        count(folder.run[f"{noun}s"], noun)
-        for noun in ("claim", "task", "worker")
-        if f"{noun}s" in folder.run
-    ]
+    nouns = {"claims": "claim", "tasks": analysis.task_noun, "workers": "worker"}
+    sizes = [count(folder.run[name], noun) for name, noun in nouns.items() if name in folder.run]
     top = (
         tag("header", tag("h1", title), tag("p", " · ".join([*sizes, f"model {folder.model}"]))),
         tag("nav", (_card(name, question, finding) for name, question, finding, _ in ordered)),

@@ -7,6 +7,7 @@ from mr_tbp.report.evaluation import figure_rows, figures_caption, left_out_line
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, figures_table, panel, table, tag, with_code
 from mr_tbp.report.views import View
+from mr_tbp.report.views.view import not_scored
 from mr_tbp.report.words import MEANINGS, count
 
 
@@ -17,7 +18,7 @@ def trust_panels(folder: Folder, views: list[View], evaluation: dict[str, Any] |
 
 
 def _measured_panels(view: View, measured: dict[str, Any], left_out: list[str]) -> list[Markup]:
-    model, scores = view.folder.model, measured["scores"]
+    scores = measured["scores"]
     if view.known is not None:
         title, lines = (
             "Error against known truths",
@@ -26,8 +27,8 @@ def _measured_panels(view: View, measured: dict[str, Any], left_out: list[str]) 
     else:
         title = "Error against gold"
         lines = [f"On {count(measured['tasks'], 'gold task')}, each answered without its own gold."]
-        if model not in scores:
-            lines.append(f"The model {model} was told their answers, so it is not scored.")
+        if not measured["of_model"]:
+            lines.append(not_scored(view.folder.model))
     lines += [words for name, words in MEANINGS.items() if any(name in row for row in scores.values())]
     panels = [panel(view.titled(title), " ".join(lines), figures_table(score_rows(measured)), wide=True)]
     if measured["figures"]:

@@ -99,7 +99,7 @@ def test_the_published_figure_covers_and_beats_gold_alone(tmp_path, kind):
 def test_every_task_is_as_likely_to_be_checked_and_the_draws_vary_less(tmp_path):
     claims, truths = crowd(tasks=110)
     results = fitted(claims, tmp_path, "median", gold=truths["task", "truth"].head(10))
-    draws = [to_check(results, 30, seed).join(truths, on="task") for seed in range(200)]
+    draws = [truths.join(to_check(results, 30, seed), on="task", how="semi") for seed in range(200)]
     assert {draw["task"].n_unique() for draw in draws} == {30}
     times = pl.concat(draws)["task"].value_counts()
     assert set(times["task"]) == set(truths["task"][10:])
@@ -112,7 +112,7 @@ def test_checked_tasks_become_gold(tmp_path):
     claims, truths, _ = label_crowd(200)
     fitted(claims, tmp_path, "consensus")
     asked = pl.read_csv(io.StringIO(mr_tbp_command("next", tmp_path, "--check", 20).stdout))
-    asked.join(truths, on="task").write_csv(gold := tmp_path / "gold.csv")
+    asked.update(truths, on="task").write_csv(gold := tmp_path / "gold.csv")
     assert evaluate(fitted(claims, tmp_path, "consensus", gold=gold))["scored"] == 20
 
 

@@ -89,7 +89,7 @@ def test_gold_shows_an_error_that_the_crowd_shares(tmp_path):
     # This model copies the gold, which must not pass for accuracy.
     assert (tasks, list(scores)) == (40, ["mean", "median"])
     assert scores["median"]["bias"] == pytest.approx(50, abs=6)
-    assert "on 40 gold tasks, for the median" in summary(tmp_path)
+    assert "on 40 gold tasks, for the plain median" in summary(tmp_path)
     assert "too high on average" in summary(tmp_path)
 
 
@@ -248,5 +248,7 @@ def test_a_worker_with_a_row_per_property_is_one_worker():
     finding = who_needs_a_look(SimpleNamespace(lazy_workers=workers.lazy(), run={}))
     assert finding.headline == "1 of 2 workers flagged, with 60% of the claims."
     assert finding.notes == ["Look at the work of a on x (random), a on y (noisy)."]
-    misfit = SimpleNamespace(lazy_workers=workers[2:].lazy(), run={"learned": {"by_property": {"x": {"fits": False}}}})
+    misfit = SimpleNamespace(
+        lazy_workers=workers[2:].lazy(), run={"learned": {"by_property": {"x": {"fits": False}}}}
+    )
     assert "does not fit" in who_needs_a_look(misfit).headline

@@ -20,6 +20,8 @@ from mr_tbp.report.worker_panels import worker_panels
 
 
 class RankingAnalysis(Analysis):
+    task_noun = "pair"
+
     @cached_property
     def items(self) -> pl.DataFrame:
         """Best first, and always with `group`."""
@@ -42,6 +44,8 @@ class RankingAnalysis(Analysis):
     def evaluate(self, source: Any = None, **spelling: Any) -> Evaluation:
         """Gold items are left out, since the fit was given their order."""
         folder, kind = self.folder, kinds.named(self.folder.kind)
+        if source is None and folder.run["learned"]["gold_items"]:
+            raise InputError("the fit was told its gold items' order; give the known truths of other items")
         if source is None:
             raise no_gold(folder)
         known = read_truths(source, kind.gold_kind.name, options=ReadOptions(**spelling))

@@ -11,7 +11,7 @@ from mr_tbp.report.findings import UNCHECKED, Finding, Sections, run_warnings
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.markup import Markup, figures_table, panel, table, tag, text_of, with_code
 from mr_tbp.report.ranking.allocation import next_pairs
-from mr_tbp.report.views.view import FEW_KNOWN, VERDICTS
+from mr_tbp.report.views.view import FEW_KNOWN, TOO_FEW, VERDICTS
 from mr_tbp.report.words import count, named, percent
 
 _LISTED, _SUGGESTED = 50, 10
@@ -78,10 +78,11 @@ def _measured(trust: Finding, evaluation: dict[str, Any]) -> Finding:
     if right is None:
         return trust
     tone = "good" if right >= 0.9 else "caution" if right >= 0.5 else "warning"
-    tone = tone if evaluation["scored"] >= FEW_KNOWN else "plain"
     items = count(evaluation["scored"], "known item")
     score = f"Spearman's correlation is {right:.2f} on {items}: 1 is the known order, and 0 is chance."
     notes = [score, trust.headline, *(note for note in trust.notes if note != UNCHECKED)]
+    if evaluation["scored"] < FEW_KNOWN:
+        return Finding(TOO_FEW, notes)
     return Finding(VERDICTS[tone][0], notes, tone)
 
 

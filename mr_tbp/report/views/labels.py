@@ -94,18 +94,19 @@ class Labels(OneLabel):
 
     @property
     def overconfident(self) -> bool:
-        return self.measured is not None and self.score_of(self.measured)[2] < 0.98 - self.expected_wrong
+        return self.scored is not None and self.score_of(self.scored)[2] < 0.98 - self.expected_wrong
 
     def answers(self) -> Finding:
         counts, notes = self.counts, []
         headline, judged = count(counts["answers"], "answer"), counts["judged"]
         among = ", of which" if judged == counts["answers"] else f". Of the {judged:,} without gold,"
-        measured = self.measured
+        measured = self.scored
         # A handful of known truths can refute the model's estimate, but gives no better one.
         if measured and judged and (measured["tasks"] >= FEW_KNOWN or self.overconfident):
             right, low, high = self.score_of(measured)
-            whose = "" if measured["method"] == self.folder.model else " under the plain vote"
-            headline += f"{among} about {(1 - right) * judged:,.0f} ({percent(1 - right)}) are wrong{whose}"
+            # A sample that is all right, or all wrong, only bounds the share.
+            about, share = {1: ("up to", 1 - low), 0: ("at least", 1 - high)}.get(right, ("about", 1 - right))
+            headline += f"{among} {about} {share * judged:,.0f} ({percent(share)}) are wrong"
             span = f": between {percent(1 - high)} and {percent(1 - low)}" if low < high else ""
             notes.append(f"That is measured on {count(measured['tasks'], 'task')}{span}.")
             if self.overconfident:

@@ -16,7 +16,7 @@ from mr_tbp.report.findings import FEW_CLAIMS, Finding
 from mr_tbp.report.intervals import Losses, slope_of
 from mr_tbp.report.markup import Markup, id_of, panel, table, tag
 from mr_tbp.report.outlook import NumberOutlook, Outlook
-from mr_tbp.report.views.view import OPEN, Row, View
+from mr_tbp.report.views.view import ALL_ALIKE, OPEN, Row, View
 from mr_tbp.report.words import between, count, near, number, percent
 
 _TRUTH, _KNOWN = pl.col("truth"), pl.col("known")
@@ -32,7 +32,7 @@ class Numbers(View):
     @cached_property
     def unsure(self) -> pl.DataFrame:
         """The sample's answers that have an error bar."""
-        return self.sample("truth", "sd", "gold").filter(pl.col("sd").is_not_null(), OPEN)
+        return self.sample("truth", "sd", "low", "high", "gold").filter(pl.col("sd").is_not_null(), OPEN)
 
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
         # Where text won among a property's numbers there is no answer, and the task has no weight.
@@ -53,26 +53,28 @@ class Numbers(View):
 
     def answers(self) -> Finding:
         headline, notes = count(self.counts["answers"], "answer"), []
-        if measured := self.measured:
-            method = measured["method"]
-            off = f"off by {number(measured['scores'][method]['mae'])} on average"
-            if method == self.folder.model:
-                headline += f", {off} where the truth is known"
-            else:
-                notes.append(f"The plain {method} is {off} on the gold tasks.")
+        if measured := self.scored:
+            miss = number(measured["scores"][measured["method"]]["mae"])
+            headline += f", off by {miss} on average where the truth is known"
             if (coverage := self.coverage) is not None:
                 narrow = ", so they are too narrow" * self.overconfident
                 notes.append(f"The 95% intervals hold {percent(coverage)} of the known truths{narrow}.")
         elif len(self.unsure):
-            margin = NORMAL_975 * pl.col("sd")
-            margin, show = (margin / _TRUTH.abs(), percent) if self.folder.log_scale else (margin, number)
-            typical = self.unsure.select(margin.filter(margin.is_finite()).median()).item()
-            headline += "" if typical is None else f", typically within ±{show(typical)} (95%)"
+            headline += self.typical_interval()
             hopeful = ", which may be too narrow" * (not self.folder.calibrated)
             notes.append(f"That is by the intervals of {self.folder.model}{hopeful}.")
         return Finding(
             f"{headline}.", notes + self.unclaimed_notes(), "caution" if self.overconfident else "plain"
         )
+
+    def typical_interval(self) -> str:
+        """On a log scale an interval is lopsided, so its ends are given as multiples of the answer."""
+        if self.folder.log_scale and len(positive := self.unsure.filter(_TRUTH > 0)):
+            low, high = positive.select((pl.col("low", "high") / _TRUTH).median()).row(0)
+            return f", with the truth typically {between(low, high)} times the answer (95%)"
+        sd = pl.col("sd")
+        typical = self.unsure.select(sd.filter(sd.is_finite()).median()).item()
+        return "" if typical is None else f", typically within ±{number(NORMAL_975 * typical)} (95%)"
 
     def unchecked(self) -> str:
         return super().unchecked() + " The intervals allow for a usual amount of it." * self.folder.calibrated
@@ -87,7 +89,7 @@ class Numbers(View):
         if biased := bool(bias) and abs(bias) > max(scores["mae"] / 2, 2 * rmse / tasks**0.5):
             reasons.append(f"Answers run {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average.")
         if not spread:
-            return "plain", reasons
+            return "plain", [*reasons, *[ALL_ALIKE] * (tasks > 1)]
         reasons.append(f"One guess for every task, their mean, would be off by {number(spread)}.")
         if rmse >= spread:
             return ("warning" if low > spread / 2 else "plain"), reasons

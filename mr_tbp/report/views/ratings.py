@@ -10,7 +10,7 @@ from mr_tbp.report.findings import Finding
 from mr_tbp.report.intervals import Losses
 from mr_tbp.report.outlook import NumberOutlook, Outlook
 from mr_tbp.report.views.labels import OneLabel
-from mr_tbp.report.views.view import OPEN, Row
+from mr_tbp.report.views.view import ALL_ALIKE, OPEN, Row
 from mr_tbp.report.words import count, number, percent, whole
 
 
@@ -32,8 +32,8 @@ class Ratings(OneLabel):
         grades = scale_of(self.part.tasks.select("scale").drop_nulls().head(1).collect()).names
         headline = f"{count(self.counts['answers'], 'answer')} from {whole(grades[0])} to {whole(grades[-1])}"
         notes = self.unclaimed_notes()
-        if self.measured:
-            headline += f", whose means are off by {number(self.score_of(self.measured)[0])} (RMSE)"
+        if self.scored:
+            headline += f", whose means are off by {number(self.score_of(self.scored)[0])} (RMSE)"
         elif self.counts["judged"]:
             notes.insert(
                 0, f"By the model's own confidence, {percent(self.expected_wrong)} may be another grade."
@@ -43,7 +43,7 @@ class Ratings(OneLabel):
     def judge(self, measured: Row) -> tuple[str, list[str]]:
         (_, low, high), spread = self.score_of(measured), float(as_numbers(self.checked)["known"].std())
         if not spread:
-            return "plain", ["The known truths are all alike."]
+            return "plain", [ALL_ALIKE]
         tone = "warning" if low > spread else "good" if high < spread / 2 else "caution"
         return tone, [f"One rating for all tasks would be off by {number(spread)} at best."]
 

@@ -11,7 +11,7 @@ from mr_tbp.report.findings import Finding
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.intervals import Losses
 from mr_tbp.report.outlook import LabelOutlook, Outlook
-from mr_tbp.report.views.choices import Choices
+from mr_tbp.report.views.choices import SURE, Choices
 from mr_tbp.report.views.view import OPEN, Row
 from mr_tbp.report.words import count, percent, whole
 
@@ -53,15 +53,19 @@ class SeveralTruths(Choices):
     def answers(self) -> Finding:
         labels = self.part.tasks.select(pl.col("truth").count()).collect().item()
         notes = self.unclaimed_notes()
-        if measured := self.measured:
+        if measured := self.scored:
             scores = measured["scores"][measured["method"]]
             right, found = percent(scores["precision"] or 0.0), percent(scores["recall"])
-            notes.insert(
-                0,
-                f"By {measured['method']}, {right} of the labels are right, "
-                f"and {found} of the true ones are found.",
-            )
-        return Finding(f"{count(labels, 'answer')} to {count(self.counts['answers'], 'task')}.", notes)
+            notes.insert(0, f"{right} of the labels are right, and {found} of the true ones are found.")
+        return Finding(
+            f"{count(labels, 'label')} accepted for {count(self.counts['answers'], 'task')}.", notes
+        )
+
+    def doubts(self) -> list[str]:
+        """The details hold no rejected label, so they cannot show that nothing is in doubt."""
+        doubtful = self.by_task.select((pl.col("confidence") < SURE).sum()).collect().item()
+        words = f"At least {count(doubtful, 'task')} with a label under {percent(SURE)} confidence."
+        return [words] if doubtful else []
 
     def judge(self, measured: Row) -> tuple[str, list[str]]:
         return self.tone_of_share(measured), ["F1 is 1 if every true label is given, and no other."]

@@ -26,8 +26,8 @@ class Texts(Choices):
 
     def answers(self) -> Finding:
         headline = count(self.counts["answers"], "answer")
-        if self.measured:
-            headline += f", with a word error rate of {percent(self.score_of(self.measured)[0])}"
+        if self.scored:
+            headline += f", with a word error rate of {percent(self.score_of(self.scored)[0])}"
         elif self.counts["judged"]:
             headline += f", whose words won {percent(1 - self.expected_wrong)} of the vote"
         return Finding(f"{headline}.", self.unclaimed_notes())

@@ -30,7 +30,7 @@ from mr_tbp.results.shown import least_certain
 Row = dict[str, Any]
 OPEN = pl.col("gold").is_null()
 FEW_KNOWN = 10  # Fewer known truths give no published figure, and no verdict but a clear failure.
-CHECK = "Settle the tasks of `mr-tbp next DIR --check 50` yourself, and give them to `fit --gold`."
+_TO_CHECK = 50  # Tasks that the user is advised to settle.
 _SAMPLE = 20_000
 _AGREEMENT = (
     (0.8, "Workers agree well"),
@@ -49,8 +49,10 @@ VERDICTS = {
         "Read some of the wrong answers, and check the instructions and the known truths. "
         "More claims of the same sort are unlikely to help.",
     ),
-    "plain": ("Too few known truths for a verdict.", CHECK),
 }
+ALL_ALIKE = "The known truths are all alike, so there is no spread to set the error against."
+TOO_FEW = "Too few known truths for a verdict."
+_UNDECIDED = "No verdict yet: the known truths leave room for both good and poor answers."
 _VERSUS = {
     "better": "That is clearly better than the plain {name}, at {score}.",
     "worse": "The plain {name} is clearly better, at {score}.",
@@ -140,7 +142,7 @@ class View(ABC):
         rows, baseline = self.checked, self.kind.baselines[-1]
         columns = {name: "truth" if name == model and "truth" in rows.columns else name for name in scores}
         losses = {name: self.losses(rows, column) for name, column in columns.items()}
-        # A model that gives no held-out answers on gold tasks is not scored. The baseline stands in.
+        # A model that gives no held-out answers on gold tasks is not scored, unless it is the baseline.
         method = model if model in scores else baseline
         return {
             "property": self.name,
@@ -150,10 +152,16 @@ class View(ABC):
             "measure": self.measure,
             "intervals": {name: measure.interval(each) for name, each in losses.items() if len(rows) > 1},
             "method": method,
+            "of_model": model in scores or model == self.kind.plain_model,
             "baseline": baseline,
             "versus_baseline": versus(losses[method], losses[baseline], measure.sign),
             "figures": self.figures(columns[method]) if len(rows) >= FEW_KNOWN else [],
         }
+
+    @property
+    def scored(self) -> Row | None:
+        """`measured`, if that is of the model's own answers. Only this may judge them."""
+        return self.measured if self.measured and self.measured["of_model"] else None
 
     def figures(self, column: str) -> list[Row]:
         """What people publish of all the tasks, from the answers in this column and the known truths."""
@@ -202,7 +210,7 @@ class View(ABC):
     @property
     def coverage(self) -> float | None:
         """The share of the known truths that the 95% intervals hold, if there are both."""
-        return self.measured["scores"][self.measured["method"]].get("coverage") if self.measured else None
+        return self.scored["scores"][self.scored["method"]].get("coverage") if self.scored else None
 
     @property
     def overconfident(self) -> bool:
@@ -238,21 +246,41 @@ class View(ABC):
                 if risky
                 else "Not checked yet: treat it as a draft."
             )
-            return Finding(
-                headline, [self.unchecked(), agreed.headline], "caution" if risky else "plain", CHECK
-            )
+            notes = [self.unchecked(), agreed.headline]
+            return Finding(headline, notes, "caution" if risky else "plain", self.check_advice())
+        if not self.scored:
+            return self.unscored_trust(measured)
         tone, reasons = self.judge(measured)
-        if measured["tasks"] < FEW_KNOWN and (tone != "warning" or measured["tasks"] < 3):
+        few = measured["tasks"] < FEW_KNOWN
+        if few and (tone != "warning" or measured["tasks"] < 3):
             tone = "plain"
         loses = measured["versus_baseline"] == "worse"
         tone = "caution" if loses and tone == "good" else tone
-        headline, action = VERDICTS[tone]
-        action += " `mr-tbp compare` may find a better model." * loses
+        undecided = TOO_FEW if few else _UNDECIDED, self.check_advice()
+        headline, action = VERDICTS.get(tone, undecided)
+        action = (action + " `mr-tbp compare` may find a better model." * loses).strip()
         return Finding(headline, [*self.score_lines(measured), *reasons, agreed.headline], tone, action)
+
+    def unscored_trust(self, measured: Row) -> Finding:
+        """The baseline's score gives no verdict on the model, but a bad one is reason to doubt the crowd."""
+        notes = [*self.score_lines(measured), self.agreed().headline]
+        if self.judge(measured)[0] == "warning":
+            headline = "No verdict, as the gold cannot score this model, but the crowd does badly on it."
+            return Finding(headline, notes, "caution", self.check_advice())
+        return Finding("No verdict, as the gold cannot score this model.", notes, action=self.check_advice())
+
+    def check_advice(self) -> str:
+        """Empty if no answer is left to check."""
+        if not (tasks := min(self.counts["judged"], _TO_CHECK)):
+            return ""
+        use = "give it to `fit --gold`"
+        if self.measured:
+            use = "add it to the known truths" if self.scored else "give it to `mr-tbp evaluate DIR`"
+        return f"Fill in the sheet of `mr-tbp next DIR --check {tasks}`, and {use}."
 
     @abstractmethod
     def judge(self, measured: Row) -> tuple[str, list[str]]:
-        """The verdict's tone (a key of `VERDICTS`), and any reasons besides the score."""
+        """The verdict's tone (a key of `VERDICTS`, or plain if undecided), and any further reasons."""
 
     def score_of(self, measured: Row) -> tuple[float, float, float]:
         """The headline score, and the ends of its interval."""
@@ -262,7 +290,7 @@ class View(ABC):
 
     def score_lines(self, measured: Row) -> list[str]:
         (score, low, high), measure = self.score_of(measured), MEASURES[self.measure]
-        whose = "" if measured["method"] == self.folder.model else f", for the {measured['method']}"
+        whose = "" if measured["of_model"] else f", for the plain {measured['method']}"
         tasks = count(measured["tasks"], "gold task" if self.known is None else "known task")
         span = f" (95% interval {measure.show(low)} to {measure.show(high)})" if low < high else ""
         return [
@@ -333,6 +361,10 @@ def with_gold(span: tuple[float, float], gold: np.ndarray, tasks: int) -> tuple[
 
 def alpha_words(alpha: float) -> str:
     return f"alpha {round(alpha, 2) + 0.0:.2f}, where 1 is full agreement and 0 is chance"
+
+
+def not_scored(model: str) -> str:
+    return f"The model {model} was told the gold tasks' answers, so only other known truths can score it."
 
 
 def beside_baseline(measured: Row) -> list[str]:

@@ -1,0 +1,79 @@
+"""A verdict says only what the known truths show of the model's own answers."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from mr_tbp import catalog
+from mr_tbp.api.comparing import compare
+from mr_tbp.errors import InputError
+from mr_tbp.io.read.options import ReadOptions
+from mr_tbp.io.write.encode import encode
+from mr_tbp.report.checks import to_check
+from mr_tbp.report.evaluation import as_text, evaluate
+from mr_tbp.report.folder import Folder
+from mr_tbp.report.summary import summary
+from mr_tbp.results.tables import worker_results
+from tests.folders import claims_of, fitted, saved, with_properties
+from tests.label_crowds import label_crowd
+from tests.support import crowd
+
+
+def test_the_sheet_to_check_is_blank_and_is_refused_until_it_is_filled(tmp_path):
+    claims = with_properties(size=claims_of(a=[1.5, 2.5]))
+    sheet = encode(to_check(fitted(claims, tmp_path, "median"), 5), "csv").decode()
+    assert sheet == "task,property,truth\na,size,\n"
+    assert "--check 1," in summary(fitted(claims_of(a=[1.5, 2.5]), tmp_path, "median").path)
+    with pytest.raises(InputError, match="truth"):
+        fitted(claims, tmp_path, "median", gold=saved(tmp_path / "gold.csv", sheet))
+
+
+def test_known_classes_must_share_a_label_with_the_claims(tmp_path):
+    claims, truths, _ = label_crowd(60)
+    foreign = truths.with_columns(truth=pl.lit("3"))
+    for use in (
+        lambda: fitted(claims, tmp_path, "majority", gold=foreign),
+        lambda: evaluate(fitted(claims, tmp_path, "majority"), foreign),
+        lambda: compare(claims, ReadOptions(), foreign, models=["majority"]),
+    ):
+        with pytest.raises(InputError, match="is a label of any claim"):
+            use()
+    open_answers = claims.with_columns(label=pl.col("label") + pl.col("task"))
+    assert fitted(open_answers, tmp_path, "majority", gold=foreign.head(3)).run["gold_tasks"] == 3
+
+
+def test_the_vote_s_score_gives_no_verdict_on_another_model(tmp_path):
+    claims, truths, _ = label_crowd(200, classes=2, per_task=9, skill=(0.8, 0.9))
+    results = fitted(claims, tmp_path, "truthfinder", gold=truths.head(100))
+    assert "No verdict, as the gold cannot score this model." in summary(tmp_path)
+    assert "are wrong" not in summary(tmp_path)
+    assert "only other known truths can score it" in as_text(evaluate(results))
+    assert "Fit to use" in summary(fitted(claims, tmp_path, "majority", gold=truths.head(100)).path)
+
+
+def test_fifteen_right_answers_bound_the_error_and_leave_the_verdict_open(tmp_path):
+    truths = {f"t{n}": "xy"[n % 2] for n in range(115)}
+    claims = claims_of(**{task: truth * 3 for task, truth in truths.items()})
+    text = summary(fitted(claims, tmp_path, "majority", gold=dict(list(truths.items())[:15])).path)
+    assert "Of the 100 without gold, up to 20 (20%) are wrong." in text
+    assert "No verdict yet" in text
+
+
+def test_compare_lists_the_vote_once():
+    claims, truths, _ = label_crowd(60)
+    (part,) = compare(claims, ReadOptions(), truths, models=["majority", "dawid-skene"])["parts"]
+    assert {row["model"] for row in part["models"]} == {"majority", "dawid-skene"}
+    assert part["baseline"] == "majority"
+
+
+@pytest.mark.parametrize("kind", ["numeric", "categorical"])
+def test_the_workers_table_is_read_back_exactly_unless_it_was_edited(tmp_path, kind):
+    claims, truths = (crowd(tasks=60) if kind == "numeric" else label_crowd(60))[:2]
+    odd = dict(zip(claims["worker"].unique().sort(), ["007", "=1+1", 'a,"b"\nc', "1e3"], strict=False))
+    claims = claims.with_columns(pl.col("worker").replace(odd))
+    results = fitted(claims, tmp_path, catalog.DEFAULTS[kind], gold=truths["task", "truth"].head(10))
+    assert set(odd.values()) <= set(results.workers["worker"])
+    assert "fit" not in vars(results)
+    assert_frame_equal(results.workers, worker_results(results.fit), check_dtypes=False)
+    saved(tmp_path / "workers.csv", "worker,claims\nsomeone,1\n")
+    assert_frame_equal(Folder(tmp_path).workers, results.workers, check_dtypes=False)
