@@ -28,7 +28,8 @@ def test_help_has_every_option_once_under_a_heading(name):
     text = shown(name, "--help")
     listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
     options = [option.opts[-1] for option in cli.get_command(None, name).params if option.opts[0][0] == "-"]
-    assert sorted(listed) == sorted([*options, "--help"])
+    refused = {"--wide", "--sheet", "--order", "--worker-per", "--ignore-gold"} if name == "stream" else set()
+    assert sorted(listed) == sorted({*options, "--help"} - refused)
     assert "--worker " in text.partition("Reading the claims:")[2].partition("\n\n")[0]
 
 

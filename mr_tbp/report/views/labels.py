@@ -105,7 +105,8 @@ class Labels(OneLabel):
         if measured and judged and (measured["tasks"] >= FEW_KNOWN or self.overconfident):
             right, low, high = self.score_of(measured)
             # A sample that is all right, or all wrong, only bounds the share.
-            about, share = {1: ("up to", 1 - low), 0: ("at least", 1 - high)}.get(right, ("about", 1 - right))
+            bounds = {1.0: ("up to", 1 - low), 0.0: ("at least", 1 - high)}
+            about, share = bounds.get(right, ("about", 1 - right))
             headline += f"{among} {about} {share * judged:,.0f} ({percent(share)}) are wrong"
             span = f": between {percent(1 - high)} and {percent(1 - low)}" if low < high else ""
             notes.append(f"That is measured on {count(measured['tasks'], 'task')}{span}.")

@@ -87,7 +87,8 @@ class Numbers(View):
         bias, reasons = scores["bias"], []
         # Both large and beyond chance.
         if biased := bool(bias) and abs(bias) > max(scores["mae"] / 2, 2 * rmse / tasks**0.5):
-            reasons.append(f"Answers run {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average.")
+            whose = "Answers" if measured["of_model"] else f"The plain {measured['method']}s"
+            reasons.append(f"{whose} run {number(abs(bias))} too {'high' if bias > 0 else 'low'} on average.")
         if not spread:
             return "plain", [*reasons, *[ALL_ALIKE] * (tasks > 1)]
         reasons.append(f"One guess for every task, their mean, would be off by {number(spread)}.")

@@ -41,8 +41,9 @@ class SeveralTruths(Choices):
             return tasks.join(
                 self.known.lazy().group_by("task").all(), on="task", maintain_order="left"
             ).collect()
-        known = pl.col("gold").str.split(PROPERTY_SEPARATOR)
-        return tasks.filter(~OPEN, pl.col("claims") > 0).drop("truth").with_columns(known=known).collect()
+        rows = tasks.filter(~OPEN, pl.col("claims") > 0).drop("truth").collect()
+        rows = rows.with_columns(pl.col("^(gold|held_out)$").str.split(PROPERTY_SEPARATOR))
+        return rows.rename({"gold": "known", "held_out": "truth"}, strict=False)
 
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
         given, known = (rows[name].list.filter(pl.element() != NO_TAG) for name in (column, "known"))

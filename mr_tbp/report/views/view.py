@@ -263,8 +263,9 @@ class View(ABC):
 
     def unscored_trust(self, measured: Row) -> Finding:
         """The baseline's score gives no verdict on the model, but a bad one is reason to doubt the crowd."""
-        notes = [*self.score_lines(measured), self.agreed().headline]
-        if self.judge(measured)[0] == "warning":
+        tone, reasons = self.judge(measured)
+        notes = [*self.score_lines(measured), *reasons, self.agreed().headline]
+        if tone == "warning":
             headline = "No verdict, as the gold cannot score this model, but the crowd does badly on it."
             return Finding(headline, notes, "caution", self.check_advice())
         return Finding("No verdict, as the gold cannot score this model.", notes, action=self.check_advice())
