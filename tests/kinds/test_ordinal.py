@@ -9,7 +9,7 @@ import mr_tbp
 from mr_tbp.core.contract import Parameters
 from mr_tbp.kinds import agreement
 from mr_tbp.kinds.grades import Grades
-from mr_tbp.models.ratings.likelihood import Chunk, Likelihood
+from mr_tbp.models.ratings.likelihood import Chunk, Likelihood, Sums
 from tests.answer_crowds import claims_of, rating_crowd
 
 
@@ -64,6 +64,22 @@ def test_unanimous_and_single_ratings_are_the_truths(workers):
     assert mr_tbp.Ratings().fit_predict(rated(t=[7] * workers)).tolist() == [7]
 
 
+def test_a_few_wild_grades_in_a_tiny_file_do_not_blur_the_other_tasks():
+    found = mr_tbp.Ratings().fit(rated(a=[5, 5, 4], b=[1, 2, 1], c=[3, 3, 5], d=[5, 5, 1], e=[1, 5])).truths_
+    assert found["truth"].tolist() == [5, 1, 3, 5, 3]
+    assert found.loc[["a", "b", "c"], "mean"].tolist() == pytest.approx([14 / 3, 4 / 3, 11 / 3], abs=0.35)
+    assert found.loc["a", "sd"] < found.loc["e", "sd"] < 2
+
+
+@pytest.mark.parametrize("grades", [3, 5, 11])
+@pytest.mark.parametrize("tasks", [5, 200])
+def test_sd_is_at_most_half_the_scale(grades, tasks):
+    ends = np.random.default_rng(0).choice([1, grades], (tasks, 2))
+    model = mr_tbp.Ratings(order=[str(grade + 1) for grade in range(grades)])
+    found = model.fit(rated(**{f"t{n}": pair for n, pair in enumerate(ends)})).truths_
+    assert found["sd"].max() <= (grades - 1) / 2
+
+
 def test_planted_habits_are_found_and_corrected():
     claims, truth = rating_crowd()
     model = mr_tbp.Ratings(shared_error=0).fit(claims)
@@ -101,16 +117,18 @@ def test_gold_from_one_end_does_not_flatten_the_rest():
 
 
 def test_the_gradient_is_that_of_the_likelihood():
-    part, traits = Chunk(slice(0), None, np.zeros(4, int), np.arange(4)), np.array([[0.3, -0.2, -0.7, -2]])
+    part, traits = Chunk(slice(0), None, np.arange(4), np.arange(4)), np.array([[0.3, -0.2, -0.7, -2]])
 
     def at(traits):
-        return Likelihood(Parameters({"traits": traits}, {"habits": np.full(4, 0.25)}), part)
+        return Likelihood(Parameters({"traits": traits.repeat(4, 0)}, {"habits": np.full(4, 0.25)}))
 
-    assert at(traits).chance.sum(axis=0) == pytest.approx(1)
+    assert np.exp(at(traits).log_chances(part)).sum(axis=0) == pytest.approx(1)
     slopes = [
-        np.log(at(traits + h).chance / at(traits - h).chance).sum(axis=1) / 2e-6 for h in np.eye(4) * 1e-6
+        (at(traits + h).log_chances(part) - at(traits - h).log_chances(part)).sum(axis=1) / 2e-6
+        for h in np.eye(4) * 1e-6
     ]
-    assert at(traits).derivatives(np.ones((4, 41)))[0] == pytest.approx(np.transpose(slopes), abs=1e-5)
+    at(traits).add_derivatives(part, np.ones_like(at(traits).log_chances(part)), sums := Sums.zeros(4))
+    assert sums.gradient == pytest.approx(np.transpose(slopes), abs=1e-5)
 
 
 def test_ordinal_alpha_follows_its_definition():

@@ -6,15 +6,16 @@ their mean bias is 0 and their mean spread 1.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr
 
 from mr_tbp.core.block import Block
 from mr_tbp.core.contract import NORMAL_975, Columns, Model, Parameters, Round, Statistics, Tables, Totals
 from mr_tbp.core.logits import sigmoid
+from mr_tbp.core.loop import LATER_ROUND
 from mr_tbp.core.memo import per_block
 from mr_tbp.core.names import NameIndex
 from mr_tbp.core.probabilities import PROBABILITIES, dense_soft_labels
@@ -22,6 +23,7 @@ from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
 from mr_tbp.kinds.grades import Grades, sort_key
 from mr_tbp.kinds.ordinal import places_of_truths
+from mr_tbp.models.parts.newton import newton_steps
 from mr_tbp.models.ratings import flags, gold
 from mr_tbp.models.ratings.likelihood import (
     BIAS,
@@ -30,6 +32,7 @@ from mr_tbp.models.ratings.likelihood import (
     SPREAD,
     Chunk,
     Likelihood,
+    Sums,
     chunks,
     grid,
     moments,
@@ -38,6 +41,9 @@ from mr_tbp.models.ratings.likelihood import (
 # The prior's standard deviations. That of the bias is a share of the spread of one task's grades.
 _PRIOR_SD = np.array([0.75, 0.3, 0.4, 1.0])
 _GUESSING = 0.05
+# A few tasks can make a crowd seem very noisy, or faultless. So the usual noise is drawn towards
+# this standard deviation, as a share of the scale's length, with the weight of so many tasks.
+_TYPICAL_NOISE, _TYPICAL_TASKS = 0.2, 2.0
 # The truths take the learned distribution of θ to this power. In full it pulls them in from the ends,
 # which crowds already use too little.
 _TEMPER = 0.5
@@ -54,6 +60,7 @@ class Ratings(Model):
     tol: ClassVar[float] = 2e-3
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True
+    task_tables: ClassVar[tuple[str, ...]] = ("traits",)
     judges_anew: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -65,7 +72,7 @@ class Ratings(Model):
     def initialise(self, summary: ClaimSummary, sample: Block) -> Parameters:
         grades = _found(summary) if self.order is None else Grades.given(self.order)
         shared: Tables = {"scale": np.frombuffer(grades.line.encode(), np.uint8)}
-        grade = _graded(sample, shared["scale"].tobytes())[0]
+        grade = _grades(sample, shared)
         mean = sample.sum_by_task(sample.weight * grade) / sample.claims_by_task
         squares, degrees = sample.weight @ (grade - mean[sample.task]) ** 2, sample.weight.sum() - len(sample)
         within = np.sqrt((squares + 0.1) / (degrees + 1))
@@ -88,37 +95,37 @@ class Ratings(Model):
 
     def e_step(self, parameters: Parameters, block: Block) -> Statistics:
         shared = parameters.shared
-        _, own_chunks, record = _graded(block, shared["scale"].tobytes())
-        gradient, information = np.zeros((len(block.workers), 4)), np.zeros((len(block.workers), 4, 4))
-        seen, checked = np.zeros(len(shared["prior"])), block.claims_by_task > 1
-        for chunk in own_chunks:
-            likelihood = Likelihood(parameters, chunk)
-            posterior = softmax(chunk.counts @ np.log(likelihood.chance) + np.log(shared["prior"]), axis=1)
-            posterior *= checked[chunk.tasks, None]  # A lone claim says nothing of its worker.
-            seen += posterior.sum(axis=0)
-            slopes, curvatures = likelihood.derivatives(chunk.counts.T @ posterior)
-            workers, starts = np.unique(chunk.worker, return_index=True)
-            gradient[workers] += np.add.reduceat(slopes, starts)
-            information[workers] += np.add.reduceat(curvatures, starts)
+        graded = _graded(block, shared["scale"].tobytes())
+        likelihood, sums = Likelihood(parameters), Sums.zeros(len(block.workers))
+        seen = np.zeros(len(shared["prior"]))
+        for chunk in graded.chunks:
+            claims, tasks = likelihood.expected(chunk, shared["prior"], graded.checked[chunk.tasks])
+            likelihood.add_derivatives(chunk, claims, sums)
+            seen += tasks
         totals = {"seen": seen}
         if "collecting" in shared:
             _, _, mean, variance = _estimates(parameters, block)
             totals["gold"] = gold.terms(mean, variance, _known(shared, block)).sum(axis=0)
             totals["means"] = np.array([len(mean), mean.sum(), mean @ mean])
-        return Statistics({"gradient": gradient, "information": information, "record": record}, totals)
+        fixed = {} if LATER_ROUND in shared else {"record": flags.record(block, _grades(block, shared))}
+        return Statistics(sums._asdict() | fixed, totals)
 
     def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
         traits, shared = parameters.workers["traits"], parameters.shared
         precision = shared["prior_sd"] ** -2
-        covariance = np.linalg.inv(statistics["information"] + np.diag(precision))
-        step = np.einsum(
-            "wij,wj->wi", covariance, statistics["gradient"] - (traits - shared["usual"]) * precision
+        gradient = statistics["gradient"] - (traits - shared["usual"]) * precision
+        information, (step, variance) = statistics["information"], np.empty((2, *traits.shape))
+        step[:, :GUESSING], variance[:, :GUESSING] = newton_steps(
+            gradient[:, :GUESSING], information[:, :-1], precision[:GUESSING]
         )
+        variance[:, GUESSING] = 1 / (information[:, -1] + precision[GUESSING])
+        step[:, GUESSING] = gradient[:, GUESSING] * variance[:, GUESSING]
         longest = _LONGEST_STEP * np.maximum(shared["prior_sd"], 1)
         traits = traits + step.clip(-longest, longest)
         traits[:, NOISE] = np.maximum(traits[:, NOISE], np.log(_LEAST_NOISE))
-        learned = 1 - np.einsum("wii->wi", covariance) * precision  # The share of the prior's variance.
-        return {"traits": traits, "learned": learned, "record": statistics["record"]}
+        learned = 1 - variance * precision  # The share of the prior's variance.
+        fixed = {"record": statistics["record"]} if "record" in statistics else {}
+        return {"traits": traits, "learned": learned} | fixed
 
     def finish(self, parameters: Parameters, totals: Totals) -> Parameters:
         traits, usual = parameters.workers["traits"].copy(), parameters.shared["usual"].copy()
@@ -130,7 +137,9 @@ class Ratings(Model):
         weights *= flags.use_of_scale(parameters.workers["record"])[:, None] ** 2
         middle = np.average(traits, axis=0, weights=weights)
         traits[:, [BIAS, SPREAD]] -= middle[[BIAS, SPREAD]]
-        usual[NOISE] = middle[NOISE]
+        typical = _TYPICAL_NOISE * max(len(parameters.shared["habits"]) - 1, 1) / _LOGISTIC_SD
+        excess = middle[NOISE] - np.log(typical)
+        usual[NOISE] = middle[NOISE] - excess * _TYPICAL_TASKS / (_TYPICAL_TASKS + totals["seen"].sum())
         places = np.linspace(0, 1, len(totals["seen"]))
         kernel = np.exp(-(((places[:, None] - places) / _SMOOTHING) ** 2) / 2)
         floor = (1 + 3e-3 * totals["seen"].sum()) / len(places)
@@ -182,7 +191,9 @@ class Ratings(Model):
         edges = np.arange(len(grades) - 1) + 0.5
         up_to = ndtr((edges - theta[:, None]) / np.sqrt(theta_variance + allowance + 1e-12)[:, None])
         chances, grade = np.diff(up_to, prepend=0, append=1), np.searchsorted(edges, theta)
-        names, sd = pl.Series(grades.names), np.sqrt(variance + allowance)
+        # Noise is measured on θ, which has no ends. Nothing on the scale varies by more than half its length.
+        widest = (len(grades) - 1) / 2
+        names, sd = pl.Series(grades.names), np.sqrt(variance + allowance).clip(max=widest)
         held_out = {"held_out": grades.value_at(mean), "held_out_grade": names.gather(grade)}
         columns = held_out if block.has_gold else {}
         given = ~np.isnan(known)
@@ -236,12 +247,20 @@ def _step(grades: Grades) -> float:
     return float(np.ptp(grades.values)) / max(len(grades) - 1, 1)
 
 
+def _grades(block: Block, shared: Tables) -> np.ndarray:
+    """Each claim's grade."""
+    return scale_of(shared).places(block.labels.names)[block.value].astype(np.int64)
+
+
+class _Graded(NamedTuple):
+    chunks: list[Chunk]
+    checked: np.ndarray  # Per task: whether it has several raters. A lone claim says nothing of its worker.
+
+
 @per_block
-def _graded(block: Block, scale: bytes) -> tuple[np.ndarray, list[Chunk], np.ndarray]:
-    """Each claim's grade, the block in chunks, and the workers' records."""
-    grades = Grades.given(scale.decode())
-    grade = grades.places(block.labels.names)[block.value].astype(np.int64)
-    return grade, chunks(block, grade, len(grades)), flags.record(block, grade)
+def _graded(block: Block, scale: bytes) -> _Graded:
+    shared = {"scale": np.frombuffer(scale, np.uint8)}
+    return _Graded(chunks(block, _grades(block, shared), len(scale_of(shared))), block.claims_by_task > 1)
 
 
 def _known(shared: Tables, block: Block) -> np.ndarray:
@@ -254,9 +273,9 @@ def _estimates(parameters: Parameters, block: Block) -> tuple[np.ndarray, ...]:
     """In grades from the lowest: θ and the usual worker's expected grade, each with its variance."""
     shared, grades = parameters.shared, len(parameters.shared["habits"])
     theta, variance = np.empty((2, len(block)))
-    for chunk in _graded(block, shared["scale"].tobytes())[1]:
-        evidence = chunk.counts @ np.log(Likelihood(parameters, chunk).chance)
-        log_posterior = evidence + _TEMPER * np.log(shared["prior"])
+    likelihood = Likelihood(parameters)
+    for chunk in _graded(block, shared["scale"].tobytes()).chunks:
+        log_posterior = likelihood.evidence(chunk) + _TEMPER * np.log(shared["prior"])
         theta[chunk.tasks], variance[chunk.tasks] = moments(log_posterior, grid(grades))
     theta += (grades - 1) / 2
     # Noise under about a third of a grade would make steps of the expected grade.
