@@ -20,7 +20,7 @@ from mr_tbp.core.block import Block
 from mr_tbp.core.contract import Columns, Model, Parameters, Statistics, Tables, Totals
 from mr_tbp.core.logits import sigmoid
 from mr_tbp.core.memo import per_block
-from mr_tbp.core.names import NameIndex
+from mr_tbp.core.names import PROPERTY_SEPARATOR, NameIndex
 from mr_tbp.core.probabilities import PROBABILITIES, soft_labels
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.errors import InputError
@@ -56,9 +56,11 @@ class Ticks(NamedTuple):
 def _ticks(block: Block, labels: NameIndex, is_tag: bytes) -> Ticks:
     ticked = (block.labels.names != NO_TAG).to_numpy()[block.value]
     known = labels.names.filter(np.frombuffer(is_tag, bool))
-    used = block.labels.names.gather(np.unique(block.value[ticked]))
+    used = block.labels.names.gather(np.flatnonzero(np.bincount(block.value[ticked])))
     tags = NameIndex.of(pl.concat([known, used]).unique(maintain_order=True))
-    answers = np.unique(block.task.astype(np.int64) * len(block.workers) + block.worker)
+    # A plain sort is several times quicker than `np.unique`, which hashes.
+    answers = np.sort(block.task.astype(np.int64) * len(block.workers) + block.worker)
+    answers = answers[np.diff(answers, prepend=-1) > 0]
     gold = gold_rows(block).filter((pl.col("truth") != NO_TAG) | (pl.len().over("task") == 1))
     ticks = block.task[ticked], block.worker[ticked], tags.find(block.labels)[block.value[ticked]]
     gold = gold.with_columns(tag=tags.find(NameIndex.of(gold["truth"])))
@@ -140,9 +142,7 @@ class Tags(Model):
         """A tag that nobody ticked is never accepted. A task with no tag gets a row with no truth."""
         ticks, accepted, listed = Ticks.of(block, parameters.shared["prevalence"]), [], []
         for tasks, own, posterior in _posteriors(parameters, block, ticks):
-            ticked = np.zeros(posterior.shape, bool)
-            ticked[ticks.task[own] - tasks.start, ticks.tag[own]] = True
-            chosen = ticked & (posterior > self.threshold + TIE)
+            ticked, chosen = self._ticked_and_chosen(ticks, tasks, own, posterior)
             accepted.append(_cells(chosen, posterior, tasks, ticks.tags))
             shown = ticked | (posterior == 1) | (len(ticks.tags) <= _LISTED_TAGS)
             listed.append(_cells(shown, posterior, tasks, ticks.tags))
@@ -158,7 +158,26 @@ class Tags(Model):
         firsts = pl.DataFrame({"task": owners, PROBABILITIES: lists}).with_columns(first=True)
         rows = rows.with_columns(first=pl.col("task").is_first_distinct(), tied=False)
         rows = rows.join(firsts, on=["task", "first"], how="left", maintain_order="left")
+        if block.has_gold:
+            held_out = self._held_out(parameters, block, ticks)
+            rows = rows.join(held_out, on="task", how="left", maintain_order="left")
         return rows.to_dict() | {"task": rows["task"].to_numpy()}
+
+    def _ticked_and_chosen(
+        self, ticks: Ticks, tasks: slice, own: slice, posterior: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ticked = np.zeros(posterior.shape, bool)
+        ticked[ticks.task[own] - tasks.start, ticks.tag[own]] = True
+        return ticked, ticked & (posterior > self.threshold + TIE)
+
+    def _held_out(self, parameters: Parameters, block: Block, ticks: Ticks) -> pl.DataFrame:
+        """The tags that each gold task's claims alone would give it, listed as its gold is."""
+        found = []
+        for tasks, own, posterior in _posteriors(parameters, block, ticks._replace(gold=ticks.gold.clear())):
+            _, chosen = self._ticked_and_chosen(ticks, tasks, own, posterior)
+            found.append(_cells(chosen & (block.gold[tasks, None] >= 0), posterior, tasks, ticks.tags))
+        lists = pl.concat(found).group_by("task").agg(held_out=pl.col("truth").str.join(PROPERTY_SEPARATOR))
+        return ticks.gold.select("task").unique().join(lists, on="task", how="left").fill_null(NO_TAG)
 
     def describe_workers(self, parameters: Parameters, labels: NameIndex) -> Columns:
         return describe_rates(parameters.workers["rates"], parameters.workers["ticks"])
