@@ -1,29 +1,37 @@
 """The scores' precision matrix: the Laplacian of the graph of comparisons, plus the prior's precision."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, lapack
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg
 
 from mr_tbp.core.contract import Keyed
 
 EXACT_ITEMS = 1500  # Up to here the matrix is inverted. Past it the variances are sampled.
-_DRAWS = 40
+_DRAWS, _DRAWS_AT_ONCE = 40, 8  # Draws that are solved together share each pass over the links.
 _TOLERANCE = 1e-8
 
 
 class Graph:
     def __init__(self, pairs: Keyed, items: int, prior_variance: float) -> None:
         """`pairs` has the information on each gap, under the rising keys first × items + second."""
-        self._first, self._second = np.divmod(pairs.keys, items)
-        self._information, self._prior = pairs.values, 1 / prior_variance
-        starts = np.searchsorted(self._first, np.arange(items + 1))
-        self._links = sparse.csr_array((pairs.values, self._second, starts), (items, items))
-        self.diagonal = self._links.sum(0) + self._links.sum(1) + self._prior
-        self._matrix = sparse.diags_array(self.diagonal, format="csr") - self._links - self._links.T
+        firsts = np.arange(items + 1) * items
+        starts = np.searchsorted(pairs.keys, firsts)
+        second = pairs.keys - np.repeat(firsts[:-1], np.diff(starts))
+        index = sparse.get_index_dtype(maxval=max(items, len(second)))
+        # Each link is held once, as adding the transpose would cost as much as a solve.
+        self._links = sparse.csr_array(
+            (pairs.values, second.astype(index), starts.astype(index)), (items, items)
+        )
+        self._back_links, self._prior = self._links.T, 1 / prior_variance
+        self.diagonal = self._links @ np.ones(items) + self._back_links @ np.ones(items) + self._prior
+
+    def _times(self, columns: np.ndarray) -> np.ndarray:
+        return self.diagonal[:, None] * columns - self._links @ columns - self._back_links @ columns
 
     @cached_property
     def group(self) -> np.ndarray:
@@ -33,15 +41,16 @@ class Graph:
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - (np.bincount(self.group, values) / np.bincount(self.group))[self.group]
 
-    def solve(self, vector: np.ndarray, tolerance: float = _TOLERANCE) -> np.ndarray:
-        return _solve(self._matrix, vector, tolerance)
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        return _solve(self._times, self.diagonal, vector[:, None], _TOLERANCE)[:, 0]
 
     def following(self, shift: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Some items' shifts, with those by which the items in the mask `free` follow them."""
-        shift = shift.copy()
-        if free.any():
-            shift[free] = _solve(self._matrix[free][:, free], -(self._matrix @ shift)[free], _TOLERANCE)
-        return shift
+
+        def at_free(columns: np.ndarray) -> np.ndarray:
+            return free[:, None] * self._times(columns)
+
+        return shift + _solve(at_free, self.diagonal, -at_free(shift[:, None]), _TOLERANCE)[:, 0]
 
     def rough_variances(self) -> np.ndarray:
         """A cheap estimate of the variances, which allows only for the uncertainty of direct opponents."""
@@ -52,17 +61,32 @@ class Graph:
         """The variance of each score about its group's mean. Comparisons cannot tell that mean itself."""
         items, sizes = len(self.diagonal), np.bincount(self.group)[self.group]
         if items <= EXACT_ITEMS:
-            root = lapack.dtrtri(cholesky(self._matrix.toarray("F"), overwrite_a=True), overwrite_c=True)[0]
+            upper = (sparse.diags_array(self.diagonal) - self._links).toarray("F")  # All that LAPACK reads.
+            root = lapack.dtrtri(cholesky(upper, overwrite_a=True), overwrite_c=True)[0]
             return np.einsum("ij,ij->i", root, root) - 1 / (self._prior * sizes)
         # An item's variance given all others is known, so only the small remainder is left to chance.
         random, own, rest = np.random.default_rng(0), 1 - 1 / sizes, np.zeros(items)
-        for _ in range(_DRAWS):
-            shocks = random.standard_normal(len(self._first)) * np.sqrt(self._information)
-            push = np.bincount(self._first, shocks, items) - np.bincount(self._second, shocks, items)
-            push += random.standard_normal(items) * np.sqrt(self._prior)
-            rest += (self.centred(self.solve(push, 1e-4)) - own * push / self.diagonal) ** 2
+        for _ in range(_DRAWS // _DRAWS_AT_ONCE):
+            pushes = self._pushes(random)
+            for push, moved in zip(pushes.T, _solve(self._times, self.diagonal, pushes, 1e-4).T, strict=True):
+                rest += (self.centred(moved) - own * push / self.diagonal) ** 2
         return own**2 / self.diagonal + rest / _DRAWS
 
+    def _pushes(self, random: np.random.Generator) -> np.ndarray:
+        """Random columns whose covariance is the matrix. A link's shock needs only a random sign."""
+        shocks, ones = self._links.sqrt(), np.ones(len(self.diagonal))
+        pushes = random.standard_normal((len(ones), _DRAWS_AT_ONCE)) * np.sqrt(self._prior)
+        for push in pushes.T:
+            shocks.data *= 1 - 2 * random.integers(2, size=shocks.nnz, dtype=bool).view(np.int8)
+            push += shocks @ ones - ones @ shocks
+        return pushes
 
-def _solve(matrix: sparse.csr_array, vector: np.ndarray, tolerance: float) -> np.ndarray:
-    return cg(matrix, vector, rtol=tolerance, M=sparse.diags_array(1 / matrix.diagonal()))[0]
+
+def _solve(
+    times: Callable[[np.ndarray], np.ndarray], diagonal: np.ndarray, columns: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Conjugate gradients, on all the columns as one long vector. `times` multiplies by the matrix."""
+    size, shape = columns.size, columns.shape
+    matrix = LinearOperator((size, size), lambda vector: times(vector.reshape(shape)).ravel(), dtype=float)
+    scaling = sparse.diags_array(np.repeat(1 / diagonal, shape[1]))
+    return cg(matrix, columns.ravel(), rtol=tolerance, M=scaling)[0].reshape(shape)

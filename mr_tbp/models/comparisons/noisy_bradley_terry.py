@@ -25,6 +25,7 @@ from mr_tbp.models.comparisons.bradley_terry import (
 from mr_tbp.models.comparisons.graph import Graph
 from mr_tbp.models.comparisons.likelihood import CLAIMS, DECIDED, RELIABILITY, SIDE
 from mr_tbp.models.parts.flags import flag_columns
+from mr_tbp.models.parts.newton import newton_steps
 
 _TRAIT_VARIANCES = np.array([0.5, 0.3, 1.0]) ** 2  # First guesses at how much judges differ.
 _CROWD_SIDE_VARIANCE = 0.5**2  # Of the prior on the crowd's side bias.
@@ -58,16 +59,14 @@ class NoisyBradleyTerry(BradleyTerry):
 
     def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
         traits, shared = parameters.workers["traits"], parameters.shared
-        upper = statistics["information"]
-        covariance = np.linalg.inv(upper + np.triu(upper, 1).mT + np.diag(1 / shared["trait_variance"]))
         gradient = statistics["gradient"] - (traits - shared["centre"]) / shared["trait_variance"]
-        step = np.einsum("wij,wj->wi", covariance, gradient)
+        upper = statistics["information"][:, *np.triu_indices(3)]
+        step, variance = newton_steps(gradient, upper, 1 / shared["trait_variance"])
         step /= np.maximum(1, np.abs(step).max(1, keepdims=True) / _LONGEST_STEP)
-        variance = np.einsum("wii->wi", covariance).copy()
         return {
             "traits": traits + step,
             "before": traits,
-            "variance": variance,
+            "variance": np.ascontiguousarray(variance),
             "record": statistics["record"],
         }
 
