@@ -76,4 +76,7 @@ def _expectation(view: View, spent: int, *errors: float) -> str:
         # The model's own idea of the error is not shown beside a measured one.
         fall = percent(1 - errors[1] / errors[0] if errors[0] else 0.0)
         return f"{start}, the model's own doubt falls by {fall}. The measured error may fall by much less."
-    return f"{start}, the expected {measure} goes from {now} to {then} ({even} if they were spread evenly)."
+    words = f"{start}, the expected {measure} goes from {now} to {then} ({even} if they were spread evenly)."
+    if "own_sd" in view.part.tasks.collect_schema():
+        words += " That leaves out the error that the crowd shares, which may be far larger."
+    return words

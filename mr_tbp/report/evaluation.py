@@ -101,7 +101,10 @@ def figure_rows(part: dict[str, Any]) -> list[list[str]]:
 
 
 def figures_caption(part: dict[str, Any]) -> str:
-    start = f"Over all {count(part['figures'][0]['tasks'], 'answered task')}, corrected by the known truths."
+    tasks = count(part["figures"][0]["tasks"], "answered task")
+    if part["tasks"] == part["figures"][0]["tasks"]:
+        return f"Over all {tasks}. Each has a known truth, so these figures are exact."
+    start = f"Over all {tasks}, corrected by the known truths."
     if all(each["looks_random"] for each in part["figures"]):
         return f"{start} This holds if those were drawn at random."
     return f"{start} Those are unlike the other tasks, so they were not drawn at random: do not publish this."

@@ -54,7 +54,8 @@ def who_needs_a_look(folder: Folder) -> Finding:
     if bad.is_empty() and not _fits(folder.run.get("learned", {})):
         return Finding("The model does not fit these claims, so it flags no worker.", notes, "warning")
     if bad.is_empty() and few == len(claims):
-        return Finding(f"No worker can be judged yet, of {len(claims):,}.", notes)
+        headline = f"No worker can be judged yet, of {len(claims):,}: each made under {FEW_CLAIMS} claims."
+        return Finding(headline, _groups(workers))
     if bad.is_empty():
         tone = "good" if 2 * few < len(claims) else "plain"
         return Finding(f"No worker is flagged, of {len(claims):,}.", notes, tone)

@@ -9,10 +9,13 @@ from mr_tbp.api.comparing import compare
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.options import ReadOptions
 from mr_tbp.io.write.encode import encode
+from mr_tbp.report.analysis import analysis_of
 from mr_tbp.report.checks import to_check
 from mr_tbp.report.evaluation import as_text, evaluate
 from mr_tbp.report.folder import Folder
+from mr_tbp.report.page import page
 from mr_tbp.report.summary import summary
+from mr_tbp.report.words import between
 from mr_tbp.results.tables import worker_results
 from tests.folders import claims_of, fitted, saved, with_properties
 from tests.label_crowds import label_crowd
@@ -77,3 +80,19 @@ def test_the_workers_table_is_read_back_exactly_unless_it_was_edited(tmp_path, k
     assert_frame_equal(results.workers, worker_results(results.fit), check_dtypes=False)
     saved(tmp_path / "workers.csv", "worker,claims\nsomeone,1\n")
     assert_frame_equal(Folder(tmp_path).workers, results.workers, check_dtypes=False)
+
+
+def test_an_interval_on_a_log_scale_is_given_in_multiples_of_the_answer(tmp_path):
+    claims = crowd(tasks=60)[0].with_columns((pl.col("label") / 20).exp())
+    results = fitted(claims, tmp_path, "tbp", settings={"scale": "log"})
+    ends = results.tasks.select((pl.col("low", "high") / pl.col("truth")).median()).collect().row(0)
+    assert f"typically {between(*ends)} times the answer" in summary(tmp_path)
+
+
+def test_a_ranking_says_why_its_gold_is_not_scored(tmp_path):
+    rows = [(f"w{n}", *pair, pair[0]) for n in range(3) for pair in ("ab", "bc", "ac")]
+    claims = pl.DataFrame(rows, ["worker", "left", "right", "label"], orient="row")
+    results = fitted(claims, tmp_path, gold={"a": 2.0, "b": 1.0})
+    assert "3 pairs" in page(results)
+    with pytest.raises(InputError, match="was told its gold items' order"):
+        analysis_of(results).evaluate()

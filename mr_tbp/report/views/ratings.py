@@ -35,9 +35,8 @@ class Ratings(OneLabel):
         if self.scored:
             headline += f", whose means are off by {number(self.score_of(self.scored)[0])} (RMSE)"
         elif self.counts["judged"]:
-            notes.insert(
-                0, f"By the model's own confidence, {percent(self.expected_wrong)} may be another grade."
-            )
+            headline += f", of which {percent(self.expected_wrong)} may be another grade"
+            notes.insert(0, "That is by the model's own confidence.")
         return Finding(f"{headline}.", notes, "caution" if self.overconfident else "plain")
 
     def judge(self, measured: Row) -> tuple[str, list[str]]:

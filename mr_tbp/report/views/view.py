@@ -40,10 +40,7 @@ _AGREEMENT = (
 )
 VERDICTS = {
     "good": ("Fit to use.", "Use the answers, and quote the measured error with them."),
-    "caution": (
-        "Use with care.",
-        "Use the answers where this error is bearable. `fit --gold` corrects what errors it can learn.",
-    ),
+    "caution": ("Use with care.", "Use the answers where this error is bearable."),
     "warning": (
         "Do not use as it is.",
         "Read some of the wrong answers, and check the instructions and the known truths. "
@@ -258,6 +255,8 @@ class View(ABC):
         tone = "caution" if loses and tone == "good" else tone
         undecided = TOO_FEW if few else _UNDECIDED, self.check_advice()
         headline, action = VERDICTS.get(tone, undecided)
+        if tone == "caution" and not self.folder.run.get("gold_tasks"):
+            action += " `fit --gold` corrects what errors it can learn."
         action = (action + " `mr-tbp compare` may find a better model." * loses).strip()
         return Finding(headline, [*self.score_lines(measured), *reasons, agreed.headline], tone, action)
 
