@@ -96,3 +96,13 @@ def test_a_ranking_says_why_its_gold_is_not_scored(tmp_path):
     assert "3 pairs" in page(results)
     with pytest.raises(InputError, match="was told its gold items' order"):
         analysis_of(results).evaluate()
+
+
+def test_tags_are_scored_by_the_answers_that_they_would_have_without_gold(tmp_path):
+    claims = claims_of(a=['["x", "y"]'] * 3, b=['["x"]'] * 3, c=["[]"] * 3, d=['["y"]'] * 3)
+    gold = pl.DataFrame({"task": list("abc"), "truth": ['["x"]', '["x"]', '["y"]']})
+    results = fitted(claims, tmp_path, "tags", gold=gold)
+    (part,) = evaluate(results)["parts"]
+    assert part["scores"]["tags"] == pytest.approx({"precision": 2 / 3, "recall": 2 / 3, "f1": 2 / 3})
+    assert "An F1 of 0.667 on 3 gold tasks (" in summary(tmp_path)
+    assert "Error against gold" in page(results)

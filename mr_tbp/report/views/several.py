@@ -7,6 +7,7 @@ import polars as pl
 
 from mr_tbp.core.names import PROPERTY_SEPARATOR
 from mr_tbp.kinds.categories import NO_TAG, SEVERAL_TRUTHS
+from mr_tbp.kinds.kind import Scores
 from mr_tbp.report.findings import Finding
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.intervals import Losses
@@ -44,6 +45,13 @@ class SeveralTruths(Choices):
         rows = tasks.filter(~OPEN, pl.col("claims") > 0).drop("truth").collect()
         rows = rows.with_columns(pl.col("^(gold|held_out)$").str.split(PROPERTY_SEPARATOR))
         return rows.rename({"gold": "known", "held_out": "truth"}, strict=False)
+
+    def gold_scores(self) -> Scores:
+        """Held-out labels are scored as the answers would be against other known truths."""
+        if "truth" not in (rows := self.checked).columns:
+            return super().gold_scores()
+        given, known = rows["task", "truth", "votes"].explode("truth"), rows["task", "known"].explode("known")
+        return self.kind.score(given.lazy(), known, self.folder.model)
 
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
         given, known = (rows[name].list.filter(pl.element() != NO_TAG) for name in (column, "known"))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from mr_tbp.kinds.agreement import Agreement
+from mr_tbp.kinds.kind import Scores
 from mr_tbp.report.findings import UNCHECKED, Finding
 from mr_tbp.report.folder import Folder, Part
 from mr_tbp.report.intervals import (
@@ -125,6 +126,10 @@ class View(ABC):
     def losses(self, rows: pl.DataFrame, column: str) -> Losses:
         """Each task's loss, for the answers in this column of `checked`."""
 
+    def gold_scores(self) -> Scores:
+        gold = self.part.tasks.filter(~OPEN, pl.col("claims") > 0).collect()
+        return self.kind.score_on_gold(gold, self.folder.model)
+
     @cached_property
     def measured(self) -> Row | None:
         """A part of what `evaluate` gives. None where no truth is known."""
@@ -132,8 +137,7 @@ class View(ABC):
         if self.known is not None:
             scores = self.kind.score(self.part.tasks, self.known, model)
         elif self.folder.run.get("gold_tasks") and len(self.checked):
-            gold = self.part.tasks.filter(~OPEN, pl.col("claims") > 0).collect()
-            scores = self.kind.score_on_gold(gold, model)
+            scores = self.gold_scores()
         else:
             return None
         rows, baseline = self.checked, self.kind.baselines[-1]
