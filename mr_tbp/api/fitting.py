@@ -126,5 +126,8 @@ def _group(engine: Engine, claims: ClaimSource, kind: str, facts: pl.DataFrame |
     counts = summary.counts
     if not counts.claims:
         raise InputError("there is no claim to work with: every label is blank")
-    _log.info(f"Read {counts.claims:,} claims on {counts.tasks:,} tasks by {len(summary.workers):,} workers")
+    tasks = "tasks" if subject_of(kind).in_blocks else "pairs"
+    _log.info(
+        f"Read {counts.claims:,} claims on {counts.tasks:,} {tasks} by {len(summary.workers):,} workers"
+    )
     return summary

@@ -186,7 +186,7 @@ class Session:
             _log.info("The output was closed; run the stream again to go on")
         warn_if_alone(counts["claims"], counts["tasks"])
         figures = {
-            "late claims revised their tasks": counts["late_claims"],
+            f"late claim{'s' * (counts['late_claims'] != 1)} revised a task": counts["late_claims"],
             "claims are still open": self._engine.open_claims,
             f"lines were set aside in {REJECTED}": self._tally["rejected"],
             "truths wait to be printed": unprinted,

@@ -43,4 +43,6 @@ def check_kind(frame: pl.DataFrame, kind: str | None, name: str) -> None:
     elif kind != PAIRWISE.name and (
         "question" not in frame.columns or (as_text(frame["worker"]) == _ANONYMOUS).any()
     ):
-        raise InputError(f"{name} holds comparisons of two items, which only --type pairwise can take")
+        raise InputError(
+            f"{name} holds comparisons of two items, which only a fit with --type pairwise can take"
+        )
