@@ -13,7 +13,7 @@ from mr_tbp.core.contract import Keyed
 
 EXACT_ITEMS = 1500  # Up to here the matrix is inverted. Past it the variances are sampled.
 _DRAWS, _DRAWS_AT_ONCE = 40, 8  # Draws that are solved together share each pass over the links.
-_TOLERANCE = 1e-8
+_TOLERANCE = 1e-6  # Of a Newton step, whose error the next round mends.
 
 
 class Graph:
