@@ -96,7 +96,10 @@ class SeveralTruths(Categories):
 
     def score_on_gold(self, tasks: pl.DataFrame, model: str) -> Scores:
         lists = tasks.select("task", known=pl.col("gold").str.split(PROPERTY_SEPARATOR)).unique("task")
-        return {"vote": self.score(tasks.lazy(), lists.explode("known"), model)["vote"]}
+        if "held_out" not in tasks.columns:
+            return {"vote": self.score(tasks.lazy(), lists.explode("known"), model)["vote"]}
+        held_out = tasks.with_columns(truth=pl.col("held_out").str.split(PROPERTY_SEPARATOR)).explode("truth")
+        return self.score(held_out.lazy(), lists.explode("known"), model)
 
 
 CATEGORIES, MIXED, SEVERAL_TRUTHS = Categories(), Mixed(), SeveralTruths()

@@ -124,7 +124,7 @@ class Tags(Model):
 
     def m_step(self, statistics: Tables, parameters: Parameters) -> Tables:
         usual = parameters.shared["rates"]
-        strength = _PRECISION / (usual * (1 - usual))
+        strength = _prior_cases(usual)
         rates = (statistics["ticks"] + strength * usual) / (statistics["cases"] + strength)
         return {"rates": rates, "ticks": statistics["ticks"]}
 
@@ -172,8 +172,14 @@ class Tags(Model):
 
     def _held_out(self, parameters: Parameters, block: Block, ticks: Ticks) -> pl.DataFrame:
         """The tags that each gold task's claims alone would give it, listed as its gold is."""
+        answer, others = _other_answers(parameters, block, ticks)
+        # Each answer stands as a worker of its own, whose rates owe nothing to its task's gold.
+        parameters = Parameters(self.m_step(others, parameters), parameters.shared)
+        alone = ticks._replace(
+            answer_worker=np.arange(len(ticks.answer_task)), worker=answer, gold=ticks.gold.clear()
+        )
         found = []
-        for tasks, own, posterior in _posteriors(parameters, block, ticks._replace(gold=ticks.gold.clear())):
+        for tasks, own, posterior in _posteriors(parameters, block, alone):
             _, chosen = self._ticked_and_chosen(ticks, tasks, own, posterior)
             found.append(_cells(chosen & (block.gold[tasks, None] >= 0), posterior, tasks, ticks.tags))
         lists = pl.concat(found).group_by("task").agg(held_out=pl.col("truth").str.join(PROPERTY_SEPARATOR))
@@ -187,6 +193,29 @@ class Tags(Model):
         commonest = np.argsort(-prevalence, kind="stable")[: min(_LISTED_TAGS, np.count_nonzero(prevalence))]
         shares = dict(zip(labels.names.gather(commonest), prevalence[commonest].tolist(), strict=True))
         return {"recall": recall, "false_positive_rate": false, "prevalence": shares}
+
+
+def _prior_cases(usual: np.ndarray) -> np.ndarray:
+    return _PRECISION / (usual * (1 - usual))
+
+
+def _other_answers(parameters: Parameters, block: Block, ticks: Ticks) -> tuple[np.ndarray, Tables]:
+    """Each tick's answer; and for each answer to a gold task, its worker's statistics without it."""
+    workers, tags, answers = len(block.workers), len(ticks.tags), len(ticks.answer_task)
+    task, gold = ticks.task.astype(np.int64), ticks.gold.filter(pl.col("tag") >= 0)
+    answer = np.searchsorted(ticks.answer_task * workers + ticks.answer_worker, task * workers + ticks.worker)
+    right = np.isin(task * tags + ticks.tag, gold["task"] * tags + gold["tag"])
+    true = np.bincount(gold["task"], minlength=len(block))[ticks.answer_task]
+    own_ticks = np.stack([np.bincount(answer, state, answers) for state in (~right, right)], axis=1)
+
+    usual, theirs = parameters.shared["rates"], parameters.take(ticks.answer_worker).workers
+    # The cases are not stored, but the M-step can be undone.
+    cases = (theirs["ticks"] + _prior_cases(usual) * usual) / theirs["rates"] - _prior_cases(usual)
+    ticked = (theirs["ticks"] - own_ticks).clip(0)
+    return answer, {
+        "ticks": ticked,
+        "cases": np.maximum(cases - np.stack([tags - true, true], axis=1), ticked),
+    }
 
 
 def _posteriors(

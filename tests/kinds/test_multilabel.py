@@ -1,5 +1,6 @@
 """Sets of tags: how they are read, and workers who tick too few or too many."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -80,3 +81,19 @@ def test_reading_flags_that_do_nothing_earn_a_warning(mark, warned, tmp_path):
     flags = ["--split", mark] + ["--encoding", "cp1252"] * warned
     said = mr_tbp_command("fit", path, "-o", tmp_path / "out", *flags).stderr
     assert said.count("does nothing here") == 2 * warned
+
+
+def test_a_tasks_own_gold_does_not_flatter_its_held_out_tags():
+    """Each worker answers once, at random, so only the task's own gold could tell who is right."""
+    random = np.random.default_rng(0)
+    rows = [(f"t{n // 2}", f"w{n}", [f"g{tag}" for tag in random.choice(40, 20, False)]) for n in range(200)]
+    gold = pd.Series({task: tags for task, _, tags in rows})
+    model = mr_tbp.Tags().fit(claims_of(*rows), gold)
+    # The gold is the second worker's answer. Trusting that worker would give an F1 of 1.
+    assert model.evaluate()["parts"][0]["scores"]["tags"]["f1"] < 0.83
+
+
+def test_gold_tasks_are_scored_by_the_tags_of_their_claims_alone():
+    gold = pd.Series(["joy", "anger", "fear", "anger"], ["c1", "c2", "c3", "c3"])
+    scores = mr_tbp.Tags().fit(CLAIMS, gold).evaluate()["parts"][0]["scores"]
+    assert scores["tags"] == {"precision": 0.75, "recall": 0.75, "f1": 0.75}
