@@ -56,7 +56,8 @@ def fitting(
         identity = {"model": name, "settings": settings, "type": kind, "gold or text": digest(facts)}
         checkpoints.require_same(earlier, identity, folder)  # What can be checked before the claims are read.
         summary = _group(engine, claims, kind, facts if subject.in_blocks else None)
-        check_case(kind, summary.labels.names, claims.options, claims=summary.label_claims)
+        if not model.joins_spellings:
+            check_case(kind, summary.labels.names, claims.options, claims=summary.label_claims)
         if not (plan.kind or plan.model) and kinds.named(kind).several_known and not model.several_truths:
             check_one_label_each(summary)
         subject.check(summary, model)
@@ -90,7 +91,8 @@ def predicting(claims: ClaimSource, fit: Fit, plan: Plan, output: Path | str | N
         claims.pseudonyms.recognise(fit.workers.names)
         facts = read_facts(claims, *given, fit.model, fit.kind)
         summary = _group(engine, claims, fit.kind, facts)
-        check_case(fit.kind, summary.labels.names, claims.options, fit.labels.names, summary.label_claims)
+        if not fit.model.joins_spellings:
+            check_case(fit.kind, summary.labels.names, claims.options, fit.labels.names, summary.label_claims)
         if facts is not None and plan.prior is not None:
             check_prior(facts, summary, leading(engine.blocks(), fit.model.sample_claims), fit.labels)
         notes = {"claims": summary.counts.claims}

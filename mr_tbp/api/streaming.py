@@ -101,7 +101,8 @@ def partial_fit(
     if not sum(map(len, batches)):
         raise InputError("there is no claim to work with")
     batch = pl.concat(batches, rechunk=True)
-    check_case(learner.kind, batch["label"], claims.options, fit.labels.names if fit else None)
+    if not learner.model.joins_spellings:
+        check_case(learner.kind, batch["label"], claims.options, fit.labels.names if fit else None)
     tasks, names = learner.whole_tasks(batch)
     frames = []
     for start, stop in learner.pieces(len(tasks)):

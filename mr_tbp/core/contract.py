@@ -19,7 +19,8 @@ PART_MARK = "@"  # A model that keeps a table once for each part of the claims n
 Tables = dict[str, np.ndarray]
 Arrays = tuple[np.ndarray, ...]  # Related arrays, as one argument of a kernel.
 Columns = dict[str, Any]  # NumPy arrays or Polars series of one length.
-_REDUCE_ROWS = 16_384  # Workers per M-step call, so that its temporaries stay in the cache.
+_WAITING = 4  # Times the rows of a sparse sum that may wait to be added to it.
+_CHUNK_ROWS = 16_384  # Workers at a time, so that temporary arrays stay in the cache.
 
 
 def take(tables: Tables, rows: np.ndarray | slice) -> Tables:
@@ -28,6 +29,18 @@ def take(tables: Tables, rows: np.ndarray | slice) -> Tables:
         name: table[rows] if isinstance(rows, slice) else table.take(rows, 0)
         for name, table in tables.items()
     }
+
+
+def in_chunks(step: Callable[[slice], Tables], count: int, each: Callable[..., Any] = map) -> Tables:
+    """Tables of `count` rows, which `step` makes some at a time. `each` may be a threaded `map`."""
+    whole: Tables = {}
+    chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, count or 1, _CHUNK_ROWS)]
+    for chunk, part in zip(chunks, each(step, chunks), strict=True):
+        for name, table in part.items():
+            if name not in whole:
+                whole[name] = np.empty((count, *table.shape[1:]), table.dtype)
+            whole[name][chunk] = table
+    return whole
 
 
 @dataclass(frozen=True)
@@ -47,11 +60,15 @@ class Keyed:
     values: np.ndarray
 
     def __add__(self, other: "Keyed") -> "Keyed":
-        keys = np.concatenate([self.keys, other.keys])
+        return Keyed.sum([self, other])
+
+    @staticmethod
+    def sum(parts: list["Keyed"]) -> "Keyed":
+        keys = np.concatenate([part.keys for part in parts])
         order = np.argsort(keys, kind="stable")  # It merges runs that are in order already.
         keys, first = keys[order], np.ones(len(keys), bool)
         first[1:] = keys[1:] != keys[:-1]
-        values = np.concatenate([self.values, other.values], dtype=np.float64)[order]
+        values = np.concatenate([part.values for part in parts], dtype=np.float64)[order]
         return Keyed(keys[first], np.add.reduceat(values, np.flatnonzero(first)))
 
 
@@ -60,10 +77,18 @@ Round = Callable[[Parameters], tuple[Tables, Totals]]  # One map and reduce over
 
 
 def add_totals(parts: Iterable[Totals]) -> Totals:
+    """Sparse tables wait until they outweigh their sum so far, so that it is not sorted again for each."""
     sums: Totals = {}
+    waiting: dict[str, list[Keyed]] = {}
     for part in parts:
-        sums |= {name: sums[name] + value if name in sums else value for name, value in part.items()}
-    return sums
+        for name, value in part.items():
+            if not isinstance(value, Keyed):
+                sums[name] = sums[name] + value if name in sums else value
+                continue
+            tables = waiting[name] = [*waiting.get(name, ()), value]
+            if sum(len(table.keys) for table in tables[1:]) > _WAITING * len(tables[0].keys):
+                waiting[name] = [Keyed.sum(tables)]
+    return sums | {name: Keyed.sum(tables) if tables[1:] else tables[0] for name, tables in waiting.items()}
 
 
 @dataclass(frozen=True)
@@ -98,6 +123,7 @@ class Model(ABC):
     accelerated: ClassVar[bool] = False  # Extrapolate between rounds, on `pack`'s vector.
     task_tables: ClassVar[tuple[str, ...]] = ()  # If given, all that `e_step`, `m_step` and `truths` read.
     several_truths: ClassVar[bool] = False
+    joins_spellings: ClassVar[bool] = False  # Whether labels such as Cat and cat support each other.
     reads: ClassVar[tuple[str, ...]] = ()  # Its inputs beside claims and gold: "prior", "task_text".
     judges_anew: ClassVar[bool] = False  # Whether one round on new claims gives their `workers.csv`.
     calibrated: ClassVar[bool] = False  # Whether its error bars or confidences may be taken at face value.
@@ -184,25 +210,16 @@ class Model(ABC):
 
     def reduce(self, sums: Tables, parameters: Parameters, each: Callable[..., Any] = map) -> Tables:
         """`m_step` for any number of workers, some at a time. `each` may be a threaded `map`."""
+        kept: Tables = {}  # The sums that the model keeps as they are.
+
+        def step(rows: slice) -> Tables:
+            given = take(sums, rows)
+            tables = self.m_step(given, parameters.take(rows))
+            kept.update({name: sums[name] for name in given if tables.get(name) is given[name]})
+            return {name: table for name, table in tables.items() if name not in kept}
+
         count = max(map(len, sums.values()), default=0)
-        if count <= _REDUCE_ROWS:
-            return self.m_step(sums, parameters)
-
-        def step(chunk: slice) -> tuple[slice, Tables, Tables]:
-            given = take(sums, chunk)
-            return chunk, given, self.m_step(given, parameters.take(chunk))
-
-        workers: Tables = {}
-        chunks = [slice(start, start + _REDUCE_ROWS) for start in range(0, count, _REDUCE_ROWS)]
-        for chunk, given, part in each(step, chunks):
-            for name, table in part.items():
-                if table is given.get(name):  # The model keeps these sums as they are.
-                    workers[name] = sums[name]
-                    continue
-                if name not in workers:
-                    workers[name] = np.empty((count, *table.shape[1:]), table.dtype)
-                workers[name][chunk] = table
-        return workers
+        return self.m_step(sums, parameters) if count <= _CHUNK_ROWS else in_chunks(step, count, each) | kept
 
     def newcomers(self, shared: Tables, count: int) -> Parameters:
         rows = self.newcomer(shared).items()

@@ -11,7 +11,7 @@ import polars as pl
 
 from mr_tbp import kinds
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Statistics, Tables, Totals
+from mr_tbp.core.contract import Statistics, Tables, Totals, add_totals
 from mr_tbp.core.summary import ClaimSummary, gathered
 from mr_tbp.engines.engine import Claims, Engine
 from mr_tbp.grouping.blocks import unpack_block
@@ -109,9 +109,14 @@ class Embedded(Engine):
             return fit.e_step(block), block.worker_rows
 
         sums = Statistics({})
-        for statistics, rows in self._map(mapper, self._blocks):
-            sums.add(statistics, rows, len(fit.workers))
-        return fit.model.reduce(sums.workers, fit.needed, self._map), sums.totals
+
+        def totals_of_blocks() -> Iterator[Totals]:
+            for statistics, rows in self._map(mapper, self._blocks):
+                sums.add(Statistics(statistics.workers), rows, len(fit.workers))
+                yield statistics.totals
+
+        totals = add_totals(totals_of_blocks())
+        return fit.model.reduce(sums.workers, fit.needed, self._map), totals
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
         self.jobs += 1

@@ -210,5 +210,5 @@ def test_students_quantile():
 def test_an_m_step_in_chunks_gives_what_a_whole_one_does(model, monkeypatch):
     claims = crowd(tasks=200, workers=30)[0]
     whole = model(max_rounds=3, tol=0).fit(claims).workers_
-    monkeypatch.setattr("mr_tbp.core.contract._REDUCE_ROWS", 7)
+    monkeypatch.setattr("mr_tbp.core.contract._CHUNK_ROWS", 7)
     pd.testing.assert_frame_equal(model(max_rounds=3, tol=0).fit(claims).workers_, whole, rtol=1e-9)

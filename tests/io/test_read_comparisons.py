@@ -95,7 +95,7 @@ def test_labels_about_a_pair_are_still_categories(tmp_path):
 @pytest.mark.parametrize(
     ("text", "plan", "message"),
     [
-        (PLAIN, Plan(kind="categorical"), "only --type pairwise"),
+        (PLAIN, Plan(kind="categorical"), "only a fit with --type pairwise"),
         ("task,worker,label\nt,u,1\n", Plan(kind="pairwise"), "holds no comparisons"),
         ("task,worker,label\nt,u,1\n", Plan(model="bradley-terry"), "holds no comparisons"),
         ("left,right,label,property\na,b,a,tone\n", Plan(), "each property's rows apart"),

@@ -56,6 +56,7 @@ def _locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def changing(folder: Path, inputs: Paths) -> Iterator[Path]:
     """A place for drafts. If the block ends well, they take the place of the earlier run's files."""
+    check_names(folder, [], inputs)
     folder.mkdir(parents=True, exist_ok=True)
     work = folder / _DRAFTS
     with _locked(folder):

@@ -40,9 +40,7 @@ def write_outputs(
     inputs: Paths = (),
 ) -> None:
     """Write all of a run's files. `run` gives `run.json`, and is called after the results are written."""
-    inputs = list(inputs)
-    check_folder(folder, form, inputs)
-    with changing(folder, inputs) as drafts, ThreadPoolExecutor(2) as beside:
+    with changing(folder, list(inputs)) as drafts, ThreadPoolExecutor(2) as beside:
         # A large crowd's parameters take as long to write as its truths.
         fit_written = beside.submit(fit.write, drafts / FILE_NAME)
         write_results(drafts, iter(results), truth_columns(fit.kind), form)

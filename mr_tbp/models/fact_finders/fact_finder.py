@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class FactFinder(Model):
     influence: float = 0.5  # How much of its support an answer lends to a similar one.
     scale: float = 20.0  # Numbers this far apart have similarity 1/e.
     similar_text: bool | None = None  # None: unless the labels are a fixed set of classes.
+
+    joins_spellings: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not 0 <= self.influence <= 1:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Tables
+from mr_tbp.core.contract import Tables, in_chunks
 from mr_tbp.core.logits import sigmoid
 from mr_tbp.models.tbp.posterior import middle_and_spread
 from mr_tbp.models.tbp.scale import Scale
@@ -45,7 +45,6 @@ LIMIT = (
     4.0  # Claims are clipped this many spreads of the truths from the centre, so that slips do not decide.
 )
 START = {"slope": np.array(0.0), "spam_share": np.array(0.01), "usual_error": np.array(1.0)}
-_ROWS = 8192  # Workers at a time, so that their sums stay in the cache.
 _FAR = 4.0  # In standard deviations of the task's claims.
 _NEAR = 5.0  # The others' middle is their mean, once they are clipped to this many of the same.
 _WORSE = 1.35  # The ratio of a worker's error to their peers' from which they may be fully suspected.
@@ -160,14 +159,14 @@ def correlation(sums: Sums) -> np.ndarray:
 
 def trust(table: np.ndarray, shared: Tables) -> np.ndarray:
     """How much a worker's claims count: in full until spam is as likely as not, then ever less."""
-    trusted = np.ones(len(table))
-    for start in range(0, len(table), _ROWS):
-        sums = Sums(*table[start : start + _ROWS].T)
-        rows = start + np.flatnonzero(
-            (sums.n > 1) & (worse_than_peers(sums, shared) > 0.5)
-        )  # No other loses any.
-        trusted[rows] = np.clip(2 * (1 - unrelated(table.take(rows, 0), shared)), 1e-3, 1.0)
-    return trusted
+
+    def of_some(rows: slice) -> Tables:
+        sums, trusted = Sums(*table[rows].T), np.ones(len(table[rows]))
+        doubted = (sums.n > 1) & (worse_than_peers(sums, shared) > 0.5)  # No other loses any.
+        trusted[doubted] = np.clip(2 * (1 - unrelated(table[rows][doubted], shared)), 1e-3, 1.0)
+        return {"trust": trusted}
+
+    return in_chunks(of_some, len(table))["trust"]
 
 
 def learn(table: np.ndarray, shared: Tables) -> Tables:

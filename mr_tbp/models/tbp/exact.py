@@ -151,7 +151,7 @@ def _posterior(
 def _rounded(counts: np.ndarray) -> np.ndarray:
     """The log likelihood by task and rounded component, summed over where the truth may lie."""
     log_bins, log_spacing = _rounded_bins()
-    score = np.einsum("jb,npb->jnp", counts, log_bins)
+    score = np.tensordot(counts, log_bins, (1, 2))
     best = score.max(2)
     return best + np.log(np.exp(score - best[..., None]).sum(2)) + log_spacing
 

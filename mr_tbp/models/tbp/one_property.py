@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mr_tbp.core.block import Block
-from mr_tbp.core.contract import Columns, Keyed, Parameters, Statistics, Tables, Totals, take
+from mr_tbp.core.contract import Columns, Keyed, Parameters, Statistics, Tables, Totals, in_chunks, take
 from mr_tbp.core.experts import experts_in
 from mr_tbp.core.loop import LATER_ROUND, refine
 from mr_tbp.core.names import NameIndex
@@ -136,9 +136,6 @@ class OneProperty(Settings):
             self.constants.centre_freedom,
         )
         learned |= agreement.learn(some["agreement"], shared)
-        if len(workers["trust"]) > _LARGE_CROWD:
-            # Most of a large crowd follow the priors, so solving them again now saves whole rounds.
-            workers |= self.reduce({"sums": workers["sums"]}, Parameters(workers, shared | learned))
         learned["junk"] = crowd.junk_share(*totals["junk"])
         learned["usual_noise"] = np.array(totals["noise"][1] / (totals["noise"][0] + 1))
         learned["compared"] = np.maximum(shared["compared"], totals["levels"].any())
@@ -151,15 +148,23 @@ class OneProperty(Settings):
         # Plain EM would crawl along two directions: biases against truths, and noise against t.
         # So the biases are centred, each as far as its claims decide it, and t² is given mean 1.
         prior_variance = shared["variance"] * shared["bias_spread"].sum()
-        decided, ratio = np.maximum(1 - workers["bias_variance"] / prior_variance, 0), tasks / sharpness
-        ratio = np.minimum(ratio, _NOISIEST / learned["variance"])
+        priors, ratio = shared | learned, np.minimum(tasks / sharpness, _NOISIEST / learned["variance"])
         learned |= {name: learned[name] * ratio for name in ("variance", "centre_variance")}
-        moved = {
-            "bias": (workers["bias"] - shift * decided) * np.sqrt(ratio),
-            "precision": workers["precision"] / ratio,
-            "bias_variance": workers["bias_variance"] * ratio,
-        }
-        return Parameters(workers | moved, shared | learned)
+        count = len(workers["trust"])
+
+        def moved(rows: slice) -> Tables:
+            own = take(workers, rows)
+            if count > _LARGE_CROWD:
+                # Most of a large crowd follow the priors, so solving them again now saves whole rounds.
+                own = self.m_step({"sums": own["sums"]}, Parameters(own, priors))
+            decided = np.maximum(1 - own["bias_variance"] / prior_variance, 0)
+            return {
+                "bias": (own["bias"] - shift * decided) * np.sqrt(ratio),
+                "precision": own["precision"] / ratio,
+                "bias_variance": own["bias_variance"] * ratio,
+            }
+
+        return Parameters(workers | in_chunks(moved, count), shared | learned)
 
     def statistics(self, parameters: Parameters, worker_claims: np.ndarray) -> Statistics:
         shared, sums = parameters.shared, {name: parameters.workers[name].copy() for name in _STATISTICS}
