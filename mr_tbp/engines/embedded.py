@@ -17,6 +17,7 @@ from mr_tbp.engines.engine import Claims, Engine
 from mr_tbp.grouping.blocks import unpack_block
 from mr_tbp.grouping.encoder import NameEncoder
 from mr_tbp.grouping.packing import pack
+from mr_tbp.native.memory import release_freed
 from mr_tbp.results.tables import task_results
 from mr_tbp.storage.fit import Fit
 from mr_tbp.storage.spill import Spillable, SpillStore
@@ -25,6 +26,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BUCKET_BITS = 8
+_HUGE_CROWD = 500_000  # Workers, whose tables leave hundreds of megabytes behind in each round.
 
 
 class Embedded(Engine):
@@ -101,8 +103,13 @@ class Embedded(Engine):
     def blocks(self) -> Iterator[Block]:
         return (block() for block in self._blocks)
 
-    def round(self, fit: Fit) -> tuple[Tables, Totals]:
+    def _begin_pass(self, fit: Fit) -> None:
         self.jobs += 1
+        if len(fit.workers) > _HUGE_CROWD:
+            release_freed()
+
+    def round(self, fit: Fit) -> tuple[Tables, Totals]:
+        self._begin_pass(fit)
 
         def mapper(stored: Spillable[Block]) -> tuple[Statistics, np.ndarray]:
             block = stored()
@@ -119,5 +126,5 @@ class Embedded(Engine):
         return fit.model.reduce(sums.workers, fit.needed, self._map), totals
 
     def results(self, fit: Fit, detailed: bool = True) -> Iterator[pl.DataFrame]:
-        self.jobs += 1
+        self._begin_pass(fit)
         return self._map(lambda block: task_results(fit, block(), detailed), self._blocks)

@@ -18,11 +18,15 @@ from mr_tbp.storage.records import from_bytes, to_bytes
 Item = TypeVar("Item")
 Spillable = Callable[[], Item]  # Call it to have the item back.
 
+# Rows are kept in arrays so large that, once freed, they go back to the system. Unused pages cost nothing.
+_SLAB_WORDS = 2**23
+
 
 class SpillStore:
     def __init__(self, budget: int) -> None:
         self._room = budget
         self._lock = threading.Lock()
+        self._slab = np.empty(0, np.uint64)
         self._file: IO[bytes] | None = None
 
     def close(self) -> None:
@@ -34,7 +38,8 @@ class SpillStore:
     def put_buckets(self, words: np.ndarray, starts: np.ndarray) -> Callable[[range], np.ndarray]:
         """Packed rows. What is returned gives those of a run of buckets."""
         if self._fits(words.nbytes):
-            return lambda run: words[starts[run.start] : starts[run.stop]]
+            kept = self._in_slab(words)
+            return lambda run: kept[starts[run.start] : starts[run.stop]]
         places = self._spill(words.data) + 8 * starts
         return lambda run: np.frombuffer(self._fetch(places[run.start], places[run.stop]), np.uint64)
 
@@ -58,6 +63,14 @@ class SpillStore:
         with self._lock:
             self._room -= size
             return self._room >= 0
+
+    def _in_slab(self, words: np.ndarray) -> np.ndarray:
+        with self._lock:
+            if len(self._slab) < len(words):
+                self._slab = np.empty(max(len(words), _SLAB_WORDS), np.uint64)
+            kept, self._slab = np.split(self._slab, [len(words)])
+        kept[:] = words
+        return kept
 
     def _spill(self, data: memoryview) -> int:
         with self._lock:
