@@ -20,6 +20,7 @@ from mr_tbp.engines.engine import Engine
 from mr_tbp.errors import InputError
 from mr_tbp.io.read.claims import ClaimSource
 from mr_tbp.io.remote.stores import is_remote
+from mr_tbp.io.write.folder import check_names
 from mr_tbp.io.write.outputs import check_folder, write_outputs
 from mr_tbp.results.tables import truth_columns
 from mr_tbp.storage.fit import Fit
@@ -76,6 +77,7 @@ class Run:
         tables = fit.model.tables(fit.parameters, fit.workers, fit.labels) | self.claims.tables()
         if not is_remote(folder):
             inputs = [*self.claims.paths, *_fact_files(self.plan)]
+            check_names(Path(folder), [checkpoints.CHECKPOINT], inputs)
             write_outputs(Path(folder), fit, self.results(), tables, self.record, form, inputs)
             Path(folder, checkpoints.CHECKPOINT).unlink(missing_ok=True)
             return
