@@ -18,8 +18,10 @@ _DEFAULTS = {
     "spark.driver.maxResultSize": "0",  # The parameters of millions of workers come back each round.
     "spark.executor.memoryOverhead": "3g",  # Python runs outside the JVM's heap.
 } | {f"spark.executorEnv.{name}": value for name, value in TASK_ENV.items()}
-# Nothing listens beyond loopback.
 _LOCAL = {
+    # The JVM only moves bytes, so its optimising compiler costs Python more time than it saves.
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    # Nothing listens beyond loopback.
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
