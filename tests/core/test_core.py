@@ -11,6 +11,7 @@ from scipy import stats
 
 import mr_tbp
 from mr_tbp.core.block import leading
+from mr_tbp.core.contract import Keyed, add_totals
 from mr_tbp.core.names import distinct, keys_of
 from mr_tbp.core.summary import ClaimSummary
 from mr_tbp.core.texts import Texts
@@ -212,3 +213,16 @@ def test_an_m_step_in_chunks_gives_what_a_whole_one_does(model, monkeypatch):
     whole = model(max_rounds=3, tol=0).fit(claims).workers_
     monkeypatch.setattr("mr_tbp.core.contract._CHUNK_ROWS", 7)
     pd.testing.assert_frame_equal(model(max_rounds=3, tol=0).fit(claims).workers_, whole, rtol=1e-9)
+
+
+@pytest.mark.parametrize("count", [1, 2, 60])
+def test_sparse_totals_add_up_by_key(count):
+    random, parts, expected = np.random.default_rng(count), [], Counter()
+    for _ in range(count):
+        keys = np.unique(random.integers(200, size=20))
+        values = random.integers(1, 9, len(keys)).astype(float)
+        expected.update(dict(zip(keys.tolist(), values.tolist(), strict=True)))
+        parts.append({"pairs": Keyed(keys, values), "blocks": 1.0})
+    totals = add_totals(parts)
+    assert list(zip(totals["pairs"].keys, totals["pairs"].values, strict=True)) == sorted(expected.items())
+    assert totals["blocks"] == count

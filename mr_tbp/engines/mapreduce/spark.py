@@ -12,7 +12,7 @@ from typing import Any
 
 from mr_tbp.engines.mapreduce import environment, spark_tasks
 from mr_tbp.engines.mapreduce.runner import Defines, Runner, Submission, defined, failure
-from mr_tbp.engines.mapreduce.spark_session import active_session, new_session, submitted
+from mr_tbp.engines.mapreduce.spark_session import active_session, new_context, submitted
 from mr_tbp.engines.mapreduce.work import FileWork, Work
 from mr_tbp.errors import InputError
 from mr_tbp.io.remote.mirror import Scratch
@@ -34,16 +34,16 @@ class Spark(Runner):
         threads: int | None = None,
     ) -> None:
         super().__init__(conf)
-        self._theirs, self._scratch = active_session(), Scratch()
+        self.session, self._scratch = active_session(), Scratch()  # The caller's session, if any.
         settings = self._configured("spark", "jobconf") | defined(define)
         settings |= {f"spark.executorEnv.{k}": v for k, v in self._configured("spark", "cmdenv").items()}
         settings |= {"spark.yarn.queue": queue} if queue else {}
-        if self._theirs:
+        if self.session:
             if settings or python or ship_env or spark_master or threads:
                 raise InputError(
                     "a Spark session is running, and its settings hold; drop the runner's options"
                 )
-            self.here = self._theirs.sparkContext.master.startswith("local")
+            self.here = self.session.sparkContext.master.startswith("local")
             return
         master = spark_master or settings.get("spark.master")
         master = master or (None if submitted() else f"local[{threads or '*'}]")
@@ -56,24 +56,19 @@ class Spark(Runner):
             python = environment.PYTHON
         # The JVM starts while the driver reads the claims.
         starter = ThreadPoolExecutor(1)
-        self._starting = starter.submit(new_session, master, python, settings)
+        self._starting = starter.submit(new_context, master, python, settings)
         starter.shutdown(wait=False)
 
-    @property
-    def borrowed(self) -> bool:
-        return bool(self._theirs)
-
     @cached_property
-    def session(self) -> Any:
-        session = self._theirs or self._starting.result()
-        context = session.sparkContext
+    def context(self) -> Any:
+        context = self.session.sparkContext if self.session else self._starting.result()
         where = f", at {context.uiWebUrl}" if context.uiWebUrl else ""
         _log.info("The Spark application is %s%s", context.applicationId, where)
-        return session
+        return context
 
     @property
     def least_tasks(self) -> int:  # type: ignore[override]
-        return int(self.session.sparkContext.defaultParallelism)
+        return int(self.context.defaultParallelism)
 
     def work_dir(self, given: str | None, output: str | None) -> str:
         return given or ""
@@ -87,7 +82,7 @@ class Spark(Runner):
         return is_hdfs(path) and ("HADOOP_CONF_DIR" in os.environ or not path.startswith("hdfs:///"))
 
     def run(self, submission: Submission) -> dict[str, Any]:
-        context, job, tasks = self.session.sparkContext, submission.job, submission.tasks
+        context, job, tasks = self.context, submission.job, submission.tasks
         files = context.broadcast({path.name: path.read_bytes() for path in submission.files.iterdir()})
         if (source := self.work.folders.get(submission.inputs[0])) is None:
             pairs = context.union([self._parsed(job, files, path) for path in submission.inputs])
@@ -105,7 +100,7 @@ class Spark(Runner):
         return {"id": context.applicationId}
 
     def _parsed(self, job: Any, files: Any, path: str) -> Any:
-        lines = self.session.sparkContext.textFile(path, use_unicode=False)
+        lines = self.context.textFile(path, use_unicode=False)
         step = store_for(path).files(path)[0].size // lines.getNumPartitions()
         return lines.mapPartitionsWithIndex(partial(spark_tasks.parsed, job, files, path, step))
 
@@ -115,7 +110,7 @@ class Spark(Runner):
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
 
-        context, tag, done = self.session.sparkContext, f"mr-tbp-{name}", threading.Event()
+        context, tag, done = self.context, f"mr-tbp-{name}", threading.Event()
 
         def report() -> None:
             tracker, said = context.statusTracker(), None
@@ -140,7 +135,7 @@ class Spark(Runner):
             context.removeJobTag(tag)
 
     def close(self) -> None:
-        if not self._theirs and not self._starting.exception():
+        if not self.session and not self._starting.exception():
             self._starting.result().stop()
         self._scratch.close()
 
@@ -165,7 +160,7 @@ class SparkWork(Work):
         self._sizes[folder] = lines.mapPartitions(spark_tasks.size).collect()
 
     def put(self, folder: Path) -> str:
-        context, name = self.runner.session.sparkContext, self.new_name(folder.name)
+        context, name = self.runner.context, self.new_name(folder.name)
         paths = sorted(folder.iterdir())
         if self.runner.here or self._files:
             place = self._files.put(folder) if self._files else str(folder)
@@ -184,7 +179,7 @@ class SparkWork(Work):
             yield from self.folders[folder].toLocalIterator(prefetchPartitions=True)
 
     def first_lines(self, folder: str, part: str) -> Generator[bytes, None, None]:
-        context, start = self.runner.session.sparkContext, 0
+        context, start = self.runner.context, 0
         while True:
             some = partial(spark_tasks.stretch, start, stop := 2 * start + 2)
             with self.runner.following(folder.split("/")[1]):
@@ -202,7 +197,7 @@ class SparkWork(Work):
         self._scratch.close()
         if self._files:
             self._files.close([self._files.name])
-        if self.runner.borrowed:
+        if self.runner.session:
             self.discard("")
 
 

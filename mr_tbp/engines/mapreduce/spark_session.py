@@ -1,4 +1,4 @@
-"""The one Spark application of a run: the caller's session, or one of our own."""
+"""The one Spark application of a run: the caller's session, or a context of our own."""
 
 import os
 import sys
@@ -21,6 +21,7 @@ _DEFAULTS = {
 _LOCAL = {
     # The JVM only moves bytes, so its optimising compiler costs Python more time than it saves.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.shuffle.compress": "false",  # The shuffle crosses no network.
     # Nothing listens beyond loopback.
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
@@ -47,8 +48,9 @@ def submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def new_session(master: str | None, python: str | None, settings: dict[str, Any]) -> Any:
-    from pyspark.sql import SparkSession
+def new_context(master: str | None, python: str | None, settings: dict[str, Any]) -> Any:
+    """The jobs need no Spark SQL, which is slow to start."""
+    from pyspark import SparkConf, SparkContext
 
     local = bool(master and master.startswith("local"))
     chosen = _DEFAULTS | (_LOCAL if local else {}) | ({"spark.master": master} if master else {}) | settings
@@ -56,7 +58,7 @@ def new_session(master: str | None, python: str | None, settings: dict[str, Any]
     env |= {"PYSPARK_DRIVER_PYTHON": sys.executable} | ({"SPARK_LOCAL_IP": "127.0.0.1"} if local else {})
     with _environment(env):
         try:
-            return SparkSession.builder.config(map=chosen).getOrCreate()
+            return SparkContext.getOrCreate(SparkConf().setAll(list(chosen.items())))
         except Exception as error:  # Py4J's, PySpark's and Java's have no other class in common.
             lines = [line for line in str(error).splitlines() if not line.lstrip().startswith("at ")]
             raise RunError("Spark did not start: " + "\n".join(lines[:10])) from None
