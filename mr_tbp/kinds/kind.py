@@ -39,6 +39,7 @@ class Kind(ABC):
     kept: ClassVar[tuple[str, ...]] = ()  # Further columns of `shown`, for the details.
     whole_cells: ClassVar[bool] = False  # Whether a cell that looks like a list is still one claim.
     checks_spelling: ClassVar[bool] = True  # Whether labels that differ only in case are questioned.
+    unanswered: ClassVar[str | None] = None  # The truth in a sheet of gold that is still to be filled in.
 
     @property
     def stored_as_numbers(self) -> bool:

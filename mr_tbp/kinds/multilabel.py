@@ -16,6 +16,7 @@ class Multilabel(SeveralTruths):
     name, plain_model, streams = "multilabel", None, False
     columns = {"truth": pl.String, "confidence": pl.Float64}  # noqa: RUF012
     kept, implied_by_model, column_per_label = ("tied",), True, True
+    unanswered = "NA"  # A blank would be the answer "none of these".
 
     def shaped(self, frame: pl.DataFrame, spelling: Spelling) -> pl.DataFrame:
         """Properties whose labels are all ticks or blanks, as from a column per tag, become the tags."""

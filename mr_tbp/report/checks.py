@@ -3,13 +3,14 @@
 import numpy as np
 import polars as pl
 
+from mr_tbp import kinds
 from mr_tbp.errors import InputError
 from mr_tbp.report.folder import Folder
 from mr_tbp.report.views import View, views_of
 
 
 def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
-    """A stratified random sample of the answered tasks without gold, as `task` and a blank `truth`.
+    """A stratified random sample of the answered tasks without gold, as `task` and a `truth` to fill in.
 
     Similar tasks are put side by side, and one is drawn from each of `count` equal runs. So the sample spans
     the answers and their uncertainty, yet every task is as likely as any other, and scores are unbiased.
@@ -22,7 +23,9 @@ def to_check(folder: Folder, count: int, seed: int = 0) -> pl.DataFrame:
     edges = np.arange(count + 1) * len(tasks) // count
     places = (rng.integers(edges[:-1], edges[1:]) + rng.integers(len(tasks))) % len(tasks)
     # Shuffled, so that an expert who stops early still has a fair sample.
-    return tasks[rng.permutation(places)].with_columns(truth=pl.lit(None, pl.String))
+    return tasks[rng.permutation(places)].with_columns(
+        truth=pl.lit(kinds.named(folder.kind).unanswered, pl.String)
+    )
 
 
 def _similar_together(view: View, count: int) -> pl.DataFrame:

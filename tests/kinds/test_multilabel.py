@@ -30,6 +30,15 @@ def test_none_of_these_is_an_answer():
     assert scores["parts"][0]["scores"]["tags"] == {"precision": 0.5, "recall": 1, "f1": 2 / 3}
 
 
+def test_rows_that_the_expert_did_not_reach_are_not_gold(tmp_path):
+    CLAIMS.to_json(claims := tmp_path / "claims.json", orient="records")
+    mr_tbp_command("fit", claims, "-o", tmp_path / "out")
+    sheet = mr_tbp_command("next", tmp_path / "out", "--check", 3).stdout
+    (gold := tmp_path / "gold.csv").write_text(sheet.replace("c1,NA", "c1,joy").replace("c2,NA", "c2,"))
+    truths = mr_tbp.Tags().fit(CLAIMS, gold).truths_["truth"]
+    assert sets(truths) == {"c1": {"joy"}, "c2": set(), "c3": {"anger", "fear"}}
+
+
 def test_a_row_per_tag_and_a_column_per_tag_give_the_same():
     expected = mr_tbp.Tags().fit(CLAIMS).truths_
     pd.testing.assert_frame_equal(mr_tbp.Tags().fit(CLAIMS.explode("label")).truths_, expected)
