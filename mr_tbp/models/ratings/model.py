@@ -57,7 +57,7 @@ class Ratings(Model):
     order: str | None = None  # The grades from lowest to highest, with commas between them.
     shared_error: float = 1.0  # The error that a task's claims share, over the noise of one claim.
 
-    tol: ClassVar[float] = 2e-3
+    tol: ClassVar[float] = 1e-2
     warm_start: ClassVar[bool] = True
     accelerated: ClassVar[bool] = True
     task_tables: ClassVar[tuple[str, ...]] = ("traits",)
