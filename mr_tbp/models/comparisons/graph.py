@@ -22,7 +22,7 @@ class Graph:
         firsts = np.arange(items + 1) * items
         starts = np.searchsorted(pairs.keys, firsts)
         second = pairs.keys - np.repeat(firsts[:-1], np.diff(starts))
-        index = sparse.get_index_dtype(maxval=max(items, len(second)))
+        index = np.int32 if max(items, len(second)) < 2**31 else np.int64
         # Each link is held once, as adding the transpose would cost as much as a solve.
         self._links = sparse.csr_array(
             (pairs.values, second.astype(index), starts.astype(index)), (items, items)
