@@ -244,7 +244,7 @@ class Estimator(Arguments):
 
     @public
     def tasks_to_check(self, count: int, seed: int = 0) -> pd.DataFrame:
-        """A fair sample of tasks for an expert to settle as gold, with a blank `truth` to fill in.
+        """A fair sample of tasks for an expert to settle as gold, with a `truth` to fill in.
 
         Parameters
         ----------
